@@ -1,0 +1,63 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := -m pip install --quiet --disable-pip-version-check --require-hashes --no-deps
+RUN_LOCKS := requirements/run-pydantic.txt requirements/run-rest.txt
+
+.PHONY: demo test lint generate lock bench simulate campaign openapi pictures
+
+demo: .venv/run.done
+	@$(BIN)/python -m gate demo
+
+# Most tests wait on a subprocess or a socket, so more workers than cores pay off.
+test: .venv/dev.done .venv-sdks/done
+	$(BIN)/python -m pytest -n 4 --dist worksteal $(ARGS)
+
+lint: .venv/dev.done
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+generate: .venv/dev.done
+	$(BIN)/python -m tools.generate
+
+bench: .venv/dev.done
+	$(BIN)/python -m bench $(ARGS)
+
+simulate: .venv/dev.done
+	$(BIN)/python -m bench.regressions
+
+campaign: .venv/dev.done
+	$(BIN)/python -m tests.support.campaign 2000
+
+openapi: .venv/dev.done
+	$(BIN)/python -m tools.check_openapi
+
+pictures: .venv/dev.done
+	$(BIN)/python -m tools.pictures $(ARGS)
+
+# Two run-time locks, so that the Dockerfile can install them side by side. cryptography serves only PyGithub's
+# login as an App, and pycparser only the building of C extensions; the gate does neither.
+COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
+lock:
+	$(COMPILE) pyproject.toml -o .venv/all.txt $(ARGS)
+	echo pydantic | $(COMPILE) - -c .venv/all.txt --upgrade -o requirements/run-pydantic.txt
+	$(COMPILE) pyproject.toml -c .venv/all.txt --upgrade -o requirements/run-rest.txt $$( \
+	  { sed -n 's/==.*//p' requirements/run-pydantic.txt; echo cryptography pycparser; } | xargs -n1 echo --no-emit-package)
+	$(COMPILE) requirements/dev.in -o requirements/dev.txt $(ARGS)
+	$(COMPILE) requirements/sdks.in -o requirements/sdks.txt $(ARGS)
+
+.venv/run.done: $(RUN_LOCKS)
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.13")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python $(PIP) $(RUN_LOCKS:%=-r %)
+	@touch $@
+
+.venv/dev.done: .venv/run.done requirements/dev.txt
+	$(BIN)/python $(PIP) -r requirements/dev.txt
+	@touch $@
+
+# The vendors' SDKs need an older pydantic, so they get an environment of their own.
+.venv-sdks/done: requirements/sdks.txt
+	$(PYTHON) -m venv .venv-sdks
+	.venv-sdks/bin/python $(PIP) --no-compile -r requirements/sdks.txt
+	@touch $@

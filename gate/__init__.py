@@ -1,0 +1,3 @@
+"""A CI gate for the eval suites of hosted AI agents."""
+
+__version__ = "1.0.0"
