@@ -1,0 +1,126 @@
+"""Reads the config file into layers of text. YAML's own typing is not used: it would turn the id 0123 into 83."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+
+from gate.settings import values
+from gate.settings.model import SETTINGS, Access, Layer, Step, Typed
+
+VERSION = "1"
+MAX_BYTES = 256 * 1024
+MAX_SUITES = 50
+MAX_EXPANDED_BYTES = 4 * 2**20
+_TOP_ONLY = ("version", "suites")
+
+
+class _Unusable(Exception):
+    pass
+
+
+def read(path: Path, mistakes: list[str]) -> tuple[Layer, list[Layer]] | None:
+    """The top level and each suite, or None if the file cannot be read at all. Adds to `mistakes`."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise _Unusable(f"the file is larger than {MAX_BYTES // 1024} KiB. Split it between steps.")
+        return _Reader(path, mistakes).document(yaml.compose(content, yaml.SafeLoader))
+    except OSError as error:
+        mistakes.append(f"config: {path} cannot be read ({error.strerror}). Check out the repository before this step.")
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        remedy = "Indent with spaces, and quote a value that starts with * or holds a colon."
+        mistakes.append(f"{path}:{line}: not valid YAML: {error.problem}. {remedy}")
+    except yaml.YAMLError:
+        mistakes.append(f"{path}: the file is not text in UTF-8. Save it as UTF-8.")
+    except RecursionError:
+        mistakes.append(f"{path}: the file nests too deeply, or an alias holds itself. Flatten it.")
+    except _Unusable as error:
+        mistakes.append(f"{path}: {error}")
+    return None
+
+
+class _Reader:
+    def __init__(self, path: Path, mistakes: list[str]) -> None:
+        self._path, self._mistakes = path, mistakes
+        self._budget = MAX_EXPANDED_BYTES
+
+    def document(self, root: yaml.Node | None) -> tuple[Layer, list[Layer]]:
+        if not isinstance(root, yaml.MappingNode):
+            raise _Unusable("expected settings as `key: value` lines, and optionally a `suites:` list.")
+        entries = self._entries(root)
+        if "version" in entries and self._scalar(entries["version"][1]) != VERSION:
+            raise _Unusable(f"this release reads `version: {VERSION}` only. Update the gate.")
+        suites = self._suites(entries["suites"][1]) if "suites" in entries else []
+        return self._layer({name: entry for name, entry in entries.items() if name not in _TOP_ONLY}, True), suites
+
+    def _suites(self, node: yaml.Node) -> list[Layer]:
+        items = node.value if isinstance(node, yaml.SequenceNode) else []
+        if not 1 <= len(items) <= MAX_SUITES or not all(isinstance(item, yaml.MappingNode) for item in items):
+            line = node.start_mark.line + 1
+            raise _Unusable(f"line {line}: `suites` must list 1 to {MAX_SUITES} entries, such as `- agent-id: abc`.")
+        return [{"": Typed("", self._where(item)), **self._layer(self._entries(item), False)} for item in items]
+
+    def _entries(self, node: yaml.Node) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+        merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        self._spend(100)
+        for key, value in node.value:
+            name = (self._scalar(key) or "").lower().replace("_", "-")
+            if name in own:
+                self._mistake(
+                    key, f"{name!r} is set twice, first on line {own[name][0].start_mark.line + 1}. Keep one."
+                )
+            elif name == "<<":
+                for parent in self._parents(value):
+                    merged = self._entries(parent) | merged
+            else:
+                own[name] = (key, value)
+        return merged | own
+
+    def _parents(self, node: yaml.Node) -> Iterator[yaml.Node]:
+        for parent in node.value if isinstance(node, yaml.SequenceNode) else [node]:
+            if not isinstance(parent, yaml.MappingNode):
+                raise _Unusable(f"line {node.start_mark.line + 1}: `<<` must name settings, as in `<<: *shared`.")
+            yield parent
+
+    def _layer(self, entries: dict[str, tuple[yaml.Node, yaml.Node]], top: bool) -> Layer:
+        layer: Layer = {}
+        for name, (key, node) in entries.items():
+            setting = SETTINGS.get(name)
+            if not setting:
+                known = [name for name, setting in SETTINGS.items() if setting.group is not Access]
+                self._mistake(key, f"{name!r} is not a setting. {values.hint(name, [*known, *(_TOP_ONLY * top)])}")
+            elif setting.group is Access:
+                self._mistake(key, f"{name} cannot be set in a file. Set it in the workflow or the environment.")
+            elif setting.group is Step and not top:
+                self._mistake(key, f"{name} holds for the whole step. Move it to the top level.")
+            else:
+                items = node.value if setting.is_list and isinstance(node, yaml.SequenceNode) else [node]
+                texts = [self._scalar(item) for item in items]
+                if None in texts:
+                    self._mistake(key, f"{name} must be plain text. Quote a value that holds a colon or brackets.")
+                # `critical: []` overrides the top level, while `critical:` is unset.
+                elif any(texts) or not items:
+                    layer[name] = Typed("\n".join(filter(None, texts)), self._where(key))
+        return layer
+
+    def _scalar(self, node: yaml.Node) -> str | None:
+        scalar = isinstance(node, yaml.ScalarNode)
+        self._spend(20 + scalar * len(node.value))
+        if not scalar:
+            return None
+        return "" if node.tag.endswith(":null") else str(node.value).strip()
+
+    def _spend(self, size: int) -> None:
+        self._budget -= size
+        if self._budget < 0:
+            raise _Unusable(f"its aliases expand to over {MAX_EXPANDED_BYTES // 2**20} MiB. Use fewer of them.")
+
+    def _where(self, node: yaml.Node) -> str:
+        return f"{self._path}:{node.start_mark.line + 1}"
+
+    def _mistake(self, node: yaml.Node, text: str) -> None:
+        self._mistakes.append(f"{self._where(node)}: {text}")

@@ -1,0 +1,79 @@
+"""Reads the command line."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from gate import __version__
+from gate.settings import values
+from gate.settings.model import SETTINGS, Setting
+
+_COMMANDS = {
+    "run": "Start a run on the platform, wait for it, and gate on its results.",
+    "check": "Validate the settings and try the key. Starts no run.",
+    "demo": "Show the gate on a simulated agent. Needs no account.",
+}
+_EPILOG = """\
+example:
+  export CHATVIA_API_KEY=...
+  eval-gate run --platform chatvia --base-url https://chat.example.com --agent-id a3f9c2e17b4d08
+
+The key is read from the platform's variable (CHATVIA_API_KEY, RESPONSECX_API_KEY, ...), never from a flag.
+
+exit codes:
+  0 pass   1 fail   2 wrong settings, key or agent   3 inconclusive"""
+_FLAGS = {name: setting for name, setting in SETTINGS.items() if not setting.is_secret}
+_PLACEHOLDERS = {"rate": "PERCENT", "timeout": "TIME", "report": "FILE", "config": "FILE", "on": "WHEN"}
+
+
+def parse(argv: Sequence[str]) -> tuple[str, dict[str, str], list[str]]:
+    """The command, its settings as text, and the mistakes in their names. Raises SystemExit as argparse does."""
+    parser = _parser()
+    namespace, unknown = parser.parse_known_args(argv)
+    if not namespace.command:
+        parser.print_help(sys.stderr)
+        parser.exit(2)
+    if unknown and namespace.command == "demo":
+        parser.error("demo takes no arguments")
+    typed = {name: getattr(namespace, setting.attribute, None) for name, setting in _FLAGS.items()}
+    given = {name: "\n".join(texts) if _FLAGS[name].is_list else texts[-1] for name, texts in typed.items() if texts}
+    return namespace.command, given, _unknown(unknown)
+
+
+def _unknown(arguments: list[str]) -> list[str]:
+    # Values are never repeated: one may be a key.
+    mistakes = []
+    for name in (argument[2:].partition("=")[0] for argument in arguments if argument.startswith("--")):
+        if name in SETTINGS:
+            mistakes.append(f"--{name}: a flag would show the secret in the process list. Use the environment.")
+        else:
+            near = values.nearest(name, _FLAGS)
+            mistakes.append(f"--{name} is not a flag. " + (f"Did you mean --{near}?" if near else "See --help."))
+    return mistakes or ["An argument belongs to no flag. Quote a value that has spaces."] * bool(arguments)
+
+
+def _parser() -> argparse.ArgumentParser:
+    raw = argparse.RawDescriptionHelpFormatter
+    description = "A CI gate for the eval suites of hosted AI agents."
+    parser = argparse.ArgumentParser("eval-gate", description=description, epilog=_EPILOG, formatter_class=raw)
+    parser.add_argument("--version", action="version", version=f"eval-gate {__version__}")
+    commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
+    for name, purpose in _COMMANDS.items():
+        epilog = None if name == "demo" else _EPILOG
+        command = commands.add_parser(
+            name, help=purpose, description=purpose, epilog=epilog, formatter_class=raw, allow_abbrev=False
+        )
+        for setting in _FLAGS.values() if name != "demo" else ():
+            _add(command, setting)
+    return parser
+
+
+def _add(command: argparse.ArgumentParser, setting: Setting) -> None:
+    text = setting.help.replace("`", "").replace("%", "%%").replace(", one a line", "")
+    text += " May be repeated." * setting.is_list + f" Default: {setting.default}." * bool(setting.default)
+    flag, last_word = f"--{setting.name}", setting.name.split("-")[-1]
+    if setting.read is values.boolean:
+        command.add_argument(flag, action="append", nargs="?", const="true", metavar="true|false", help=text)
+    else:
+        metavar = "GLOB" if setting.read is values.lines else _PLACEHOLDERS.get(last_word, last_word.upper())
+        command.add_argument(flag, action="append", metavar=metavar, help=text)

@@ -1,0 +1,211 @@
+"""Combines inputs, config file, environment and defaults, and finds every mistake before anything is paid for."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import urlsplit
+
+from gate import files, platforms
+from gate.platforms.protocol import Platform
+from gate.settings import values
+from gate.settings.model import SETTINGS, Access, Layer, Step, Suite, Target, Typed
+
+G = TypeVar("G", Suite, Step, Access)
+
+MAX_INSTRUCTIONS_BYTES = 2**20
+_WRITTEN = ("history-file", "json-report", "junit-report")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """With mistakes there are no targets, but the rest is usable, so that the mistakes can be reported."""
+
+    title: str
+    identity: str
+    """Names the PR comment. It rests on the inputs alone, so that a broken config file still finds it."""
+    step: Step
+    access: Access
+    targets: tuple[Target, ...]
+    mistakes: tuple[str, ...]
+    key_missing: bool
+
+    @property
+    def subject(self) -> str:
+        """What the step tests, which tells apart the legs of a matrix that share a name."""
+        return "".join(f"{urlsplit(target.base_url).hostname}{_subject(target.suite)}" for target in self.targets)
+
+    @property
+    def wants_history(self) -> bool:
+        return any(self.step.history_file or target.suite.max_regressions is not None for target in self.targets)
+
+
+def resolve(
+    inputs: Mapping[str, str], environ: Mapping[str, str], *, in_actions: bool, mistakes: Iterable[str] = ()
+) -> Settings:
+    given = {name: Typed(text.strip()) for name, text in inputs.items() if text.strip()}
+    return _Resolver(given, environ, in_actions, list(mistakes)).settings()
+
+
+class _Resolver:
+    def __init__(self, given: Layer, environ: Mapping[str, str], in_actions: bool, mistakes: list[str]) -> None:
+        self._given, self._environ, self._in_actions, self._mistakes = given, environ, in_actions, mistakes
+        self._key_missing = False
+        self._access = self._read(Access, given)
+
+    def settings(self) -> Settings:
+        config = self._config()
+        top, entries = config or ({}, [])
+        shared = top | self._given
+        step = self._read(Step, shared)
+        self._check_paths(step, shared)
+        if len(entries) > 1:
+            # `name` then titles the whole report.
+            top, given = ({key: typed for key, typed in layer.items() if key != "name"} for layer in (top, self._given))
+            layers = [top | entry | given for entry in entries]
+        else:
+            layers = [top | (entries or [{}])[0] | self._given] if config else []
+        targets = [target for layer in layers if (target := self._target(layer, step))]
+        self._check_together(targets)
+        asked = self._read(Suite, self._given)
+        identity = asked.name or " ".join(filter(None, [str(self._access.config or ""), asked.title])) or "Agent evals"
+        title = targets[0].suite.title if len(layers) == len(targets) == 1 else self._read(Suite, shared).name
+        mistakes = tuple(dict.fromkeys(self._mistakes))
+        usable = () if mistakes else tuple(targets)
+        return Settings(title or identity, identity, step, self._access, usable, mistakes, self._key_missing)
+
+    def _config(self) -> tuple[Layer, list[Layer]] | None:
+        if not self._access.config:
+            return {}, []
+        from gate.settings import config  # PyYAML is loaded only for those who use it.
+
+        return config.read(self._access.config, self._mistakes)
+
+    def _read(self, group: type[G], layer: Layer) -> G:
+        found = {}
+        for name, typed in layer.items():
+            if name in SETTINGS and SETTINGS[name].group is group:
+                try:
+                    if "\0" in typed.text:
+                        raise ValueError("it holds a NUL character. Type it again.")
+                    value = SETTINGS[name].read(typed.text)
+                    if typed.where and isinstance(value, Path) and not _in_workspace(value):
+                        raise ValueError("a path in a config file must stay inside the working directory, out of .git.")
+                    found[SETTINGS[name].attribute] = value
+                except ValueError as error:
+                    self._mistake(layer, name, str(error))
+        return group(**found)
+
+    def _target(self, layer: Layer, step: Step) -> Target | None:
+        suite = self._read(Suite, layer)
+        for name in ("platform", "agent-id"):
+            if name not in layer:
+                self._mistake(layer, name, "it is required. If it comes from a secret or variable, that is empty.")
+        if set(suite.critical) & set(suite.quarantine):
+            self._mistake(layer, "quarantine", "an entry is also in critical. Keep it in one of them.")
+        if suite.max_regressions is not None and not step.history_file and not self._in_actions:
+            self._mistake(layer, "max-regressions", "it needs a history. Set history-file.")
+        instructions = self._instructions(suite, layer)
+        if not suite.platform:
+            return None
+        platform = platforms.load(suite.platform)
+        self._check_support(platform, suite, layer)
+        return Target(suite, self._base_url(platform, suite, layer), self._api_key(suite), instructions)
+
+    def _check_support(self, platform: type[Platform], suite: Suite, layer: Layer) -> None:
+        for name in sorted(Platform.OPTIONAL - platform.supports):
+            if getattr(suite, SETTINGS[name].attribute):
+                self._mistake(layer, name, f"{platform.title} cannot honour it. Remove it for this platform.")
+        for name, mistake in platform.mistakes(suite):
+            self._mistake(layer, name, mistake)
+
+    def _base_url(self, platform: type[Platform], suite: Suite, layer: Layer) -> str:
+        variable = f"{suite.platform.upper()}_BASE_URL"
+        chosen = self._access.base_url or self._environ.get(variable, "").strip()
+        if not chosen and self._access.api_key and layer["platform"].where:
+            self._mistake(
+                {},
+                "api-key",
+                (
+                    "the config file would choose which vendor receives this key. Set platform in the workflow, "
+                    f"or pass the key as {suite.platform.upper()}_API_KEY."
+                ),
+            )
+        try:
+            if not chosen and not platform.default_url:
+                raise ValueError(f"{platform.title} is self-hosted. Set base-url or {variable} to your server.")
+            return values.address(chosen or platform.default_url, allow_http=self._access.allow_http)
+        except ValueError as error:
+            self._mistake({}, variable if chosen and not self._access.base_url else "base-url", str(error))
+            return ""
+
+    def _api_key(self, suite: Suite) -> str:
+        if "api-key" in self._given:
+            return self._access.api_key or ""
+        variable = platforms.key_variable(suite.platform)
+        key = self._environ.get(variable, "").strip()
+        if not key:
+            self._key_missing = True
+            ways = f"api-key or {variable} from a secret, and check the secret's name" if self._in_actions else variable
+            self._mistake({}, "api-key", f"there is no key. Set {ways}.")
+            return ""
+        try:
+            return values.secret(key)
+        except ValueError as error:
+            self._mistake({}, variable, str(error))
+            return ""
+
+    def _instructions(self, suite: Suite, layer: Layer) -> str | None:
+        path = suite.instructions_file
+        if not path:
+            return None
+        try:
+            with path.open(encoding="utf-8-sig") as file:
+                text = file.read(MAX_INSTRUCTIONS_BYTES + 1)
+            if len(text) <= MAX_INSTRUCTIONS_BYTES:
+                return text
+            mistake = "is larger than 1 MiB. Name the file that holds the instructions alone."
+        except OSError as error:
+            mistake = f"cannot be read ({error.strerror}). Check out the repository before this step."
+        except UnicodeDecodeError:
+            mistake = "is not UTF-8. Save it as UTF-8."
+        self._mistake(layer, "instructions-file", f"{path} {mistake}")
+        return None
+
+    def _check_paths(self, step: Step, layer: Layer) -> None:
+        taken = {os.path.realpath(self._access.config): "config"} if self._access.config else {}
+        for name in _WRITTEN:
+            if path := getattr(step, SETTINGS[name].attribute):
+                other = taken.setdefault(os.path.realpath(path), name)
+                why = f"is also {other}. Choose another path" if other != name else files.why_unwritable(path)
+                if why:
+                    self._mistake(layer, name, f"{path} {why}.")
+
+    def _check_together(self, targets: list[Target]) -> None:
+        suites = [target.suite for target in targets if target.suite.agent_id]
+        if len({suite.platform for suite in suites}) > 1:
+            for name in sorted({"api-key", "base-url"} & self._given.keys()):
+                variable = f"CHATVIA_{SETTINGS[name].attribute.upper()}"
+                self._mistake({}, name, f"it cannot serve several platforms. Set {variable} and the like instead.")
+        seen: dict[object, str] = {}
+        for suite in suites:
+            if (subject := _subject(suite)) in seen:
+                self._mistake({}, "suites", f"{seen[subject]!r} is listed twice and would be paid for twice. Keep one.")
+            elif suite.title in seen.values():
+                self._mistake({}, "suites", f"two are named {suite.title!r}. Give each its own name.")
+            seen[subject] = suite.title
+
+    def _mistake(self, layer: Layer, name: str, text: str) -> None:
+        where = layer.get(name, layer.get("", Typed(""))).where
+        self._mistakes.append(f"{where}: {name}: {text}" if where else f"{name}: {text}")
+
+
+def _subject(suite: Suite) -> tuple[object, ...]:
+    """What is tested, apart from how it is judged."""
+    return (suite.platform, suite.agent_id, suite.suite_id, suite.agent_version, *sorted(suite.eval_status))
+
+
+def _in_workspace(path: Path) -> bool:
+    real, workspace = Path(os.path.realpath(path)), Path.cwd().resolve()
+    return real.is_relative_to(workspace) and ".git" not in real.relative_to(workspace).parts
