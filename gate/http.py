@@ -1,0 +1,265 @@
+"""Requests to a platform, and the one policy on what may be repeated."""
+
+import asyncio
+import json
+import ssl
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from typing import Any, TypeVar
+
+import httpx
+from pydantic import BaseModel, ValidationError
+
+from gate import __version__
+from gate.deadline import Deadline, now
+from gate.reasons import Problem, Reason
+
+M = TypeVar("M", bound=BaseModel)
+
+MAX_REPLY_BYTES = 128 * 2**20
+RETRY_PAUSES = (0.5, 1, 2, 4, 8)
+_READ_SECONDS = 20
+_REPLY_SECONDS = 120
+_CANCEL_SECONDS = 1.5
+_NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
+
+
+def open_client(ca_bundle: str | None) -> httpx.AsyncClient:
+    """Raises a Problem if the certificate or proxy variables are wrong."""
+    try:
+        return httpx.AsyncClient(
+            verify=tls_context(ca_bundle),
+            headers={"User-Agent": f"agent-eval-gate/{__version__}", "Accept": "application/json"},
+            limits=httpx.Limits(keepalive_expiry=60),
+        )
+    except OSError as error:
+        mistake = f"The CA bundle {ca_bundle!r} cannot be read ({error.strerror}). Name a PEM file in the workspace."
+    except (ValueError, ImportError, httpx.InvalidURL):
+        # The library's message would repeat the proxy's address, password included.
+        mistake = "HTTP_PROXY, HTTPS_PROXY, ALL_PROXY or NO_PROXY is not valid. A proxy must be http(s)://host:port."
+    raise Problem(Reason.BAD_SETTINGS, mistake)
+
+
+def tls_context(ca_bundle: str | None) -> ssl.SSLContext:
+    return ssl.create_default_context(cafile=ca_bundle) if ca_bundle else httpx.create_ssl_context(trust_env=False)
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """A 4xx reply in JSON."""
+
+    status: int
+    body: Any
+    starting: bool
+
+    @property
+    def message(self) -> str:
+        return " ".join(_messages(self.body))
+
+
+def _messages(body: Any, depth: int = 4) -> list[str]:
+    """The human-readable parts of an error. Whole bodies are never shown: they can echo prompts."""
+    if isinstance(body, str):
+        return [body]
+    if isinstance(body, dict):
+        body = [body.get(key) for key in ("message", "msg", "detail", "error", "issues", "reason")]
+    if isinstance(body, list) and depth:
+        return [text for part in body[:10] for text in _messages(part, depth - 1) if text]
+    return []
+
+
+class StartLimit:
+    """Spaces out the starts of all suites that share a platform's allowance."""
+
+    def __init__(self, per_minute: int) -> None:
+        self._slots: deque[float] = deque(maxlen=per_minute)
+
+    def reserve(self) -> float:
+        """Take the next free slot, and return the seconds until it."""
+        full = len(self._slots) == self._slots.maxlen
+        self._slots.append(max(now(), self._slots[0] + 61) if full else now())
+        return self._slots[-1] - now()
+
+
+class _Failure(Exception):
+    """An attempt that brought no answer and no refusal."""
+
+    def __init__(self, what: str, *, sent: bool = True, wait: float | None = None, misshapen: bool = False) -> None:
+        self.what, self.sent, self.wait, self.misshapen = what, sent, wait, misshapen
+
+
+@dataclass
+class Api:
+    client: httpx.AsyncClient
+    base_url: str
+    headers: Mapping[str, str]
+    deadline: Deadline
+    starts: StartLimit
+    explain: Callable[[Refusal], Problem | None]
+    """The platform's reading of a refusal, where it knows more than the status says."""
+    requests: int = 0
+
+    async def get(
+        self, path: str, model: type[M], *, missing: Reason = Reason.AGENT_NOT_FOUND, **query: str | int | None
+    ) -> M:
+        """A read, repeated through brief trouble. `missing` is what a 404 means."""
+        params = {name: value for name, value in query.items() if value is not None}
+
+        async def attempt() -> M:
+            request = self._request("GET", path, _READ_SECONDS, params=params)
+            return await self._attempt(request, model, missing, _REPLY_SECONDS)
+
+        return await self._repeat(attempt, paid=False)
+
+    async def start(
+        self,
+        path: str,
+        model: type[M],
+        body: object = None,
+        *,
+        seconds: float | None = 60,
+        before: Callable[[], Awaitable[None]] | None = None,
+    ) -> M:
+        """A request that costs money: repeated only when it surely did not happen.
+
+        `seconds` limits the wait for the reply, None leaving that to the deadline. `before` precedes each attempt.
+        """
+
+        async def attempt() -> M:
+            if before:
+                await before()
+            self.deadline.check()
+            request = self._request("POST", path, seconds, json=body)
+            try:
+                return await self._attempt(request, model, Reason.AGENT_NOT_FOUND, seconds)
+            except Problem as problem:
+                if problem.reason not in (Reason.TIMEOUT, Reason.INTERRUPTED):
+                    raise
+                cause = f"{problem.finding.cause} The start was still unanswered, so a run may go on and be billed."
+                raise Problem(problem.reason, cause=cause) from None
+
+        await self.deadline.sleep(self.starts.reserve())
+        return await self._repeat(attempt, paid=True)
+
+    async def cancel(self, method: str, path: str) -> bool:
+        """One brief try, made after the deadline too. True if the platform agreed."""
+        with suppress(httpx.HTTPError, TimeoutError):
+            async with asyncio.timeout(_CANCEL_SECONDS):
+                response = await self.client.send(self._request(method, path, _CANCEL_SECONDS), stream=True)
+                await response.aclose()
+                return response.is_success
+        return False
+
+    def _request(self, method: str, path: str, seconds: float | None, **options: Any) -> httpx.Request:
+        self.requests += 1
+        timeout = httpx.Timeout(seconds, connect=10)
+        return self.client.build_request(method, self.base_url + path, headers=self.headers, timeout=timeout, **options)
+
+    async def _repeat(self, attempt: Callable[[], Awaitable[M]], *, paid: bool) -> M:
+        pauses = iter(RETRY_PAUSES)
+        last = ""
+        try:
+            while True:
+                try:
+                    return await attempt()
+                except _Failure as failure:
+                    last = failure.what
+                    await self.deadline.sleep(self._pause_after(failure, next(pauses, None), paid))
+        except Problem as problem:
+            if problem.reason is Reason.TIMEOUT and last:
+                raise Problem(Reason.TIMEOUT, f"Last error: {last}", cause=problem.finding.cause) from None
+            raise
+
+    def _pause_after(self, failure: _Failure, pause: float | None, paid: bool) -> float:
+        if failure.wait is not None:
+            wait = max(failure.wait, RETRY_PAUSES[0]) if failure.wait else pause or RETRY_PAUSES[-1]
+            if wait > self.deadline.remaining:
+                raise Problem(Reason.RATE_LIMITED, f"{failure.what}, retry after {wait:.0f} s")
+            return wait
+        if paid and failure.sent:
+            raise Problem(Reason.START_UNKNOWN, failure.what)
+        if pause is None:
+            raise Problem(Reason.BAD_REPLY if failure.misshapen else Reason.UNREACHABLE, failure.what)
+        return pause
+
+    async def _attempt(self, request: httpx.Request, model: type[M], missing: Reason, seconds: float | None) -> M:
+        try:
+            async with self.deadline.guard(), asyncio.timeout(seconds):
+                response = await self.client.send(request, stream=True)
+                try:
+                    body = _decode(await _read(response))
+                finally:
+                    await response.aclose()
+        except (httpx.HTTPError, TimeoutError, ssl.SSLError) as error:
+            raise _transport_failure(error) from None
+        if not response.is_success:
+            raise self._unsuccessful(response, body, missing)
+        if body is None:
+            raise _Failure(f"HTTP {response.status_code}, but not JSON")
+        try:
+            return model.model_validate(body)
+        except ValidationError as error:
+            first = error.errors(include_input=False)[0]
+            raise _Failure(f"{'.'.join(map(str, first['loc']))}: {first['msg']}", misshapen=True) from None
+
+    def _unsuccessful(self, response: httpx.Response, body: Any, missing: Reason) -> Exception:
+        status, starting = response.status_code, response.request.method == "POST"
+        refusal = Refusal(status, body, starting)
+        what = f"HTTP {status}: {refusal.message}".removesuffix(": ")
+        if status == 429:
+            return _Failure("HTTP 429", sent=False, wait=_retry_after(response))
+        if status >= 500 or status == 408:
+            return _Failure(what)
+        if status < 400:
+            target = response.headers.get("location", "").partition("?")[0]
+            cause = "The server answered with a redirect. The key is never sent on to another address."
+            return Problem(Reason.WRONG_ADDRESS, f"HTTP {status} to {target}", cause=cause)
+        if body is None and "html" in response.headers.get("content-type", ""):
+            cause = "A web page came back in place of the API's answer, probably from a proxy or firewall."
+            return Problem(Reason.WRONG_ADDRESS, what, cause=cause)
+        usual = {401: Reason.KEY_REFUSED, 402: Reason.QUOTA, 403: Reason.PERMISSION_MISSING, 404: missing}
+        return self.explain(refusal) or Problem(usual.get(status, Reason.REQUEST_REFUSED), what)
+
+
+async def _read(response: httpx.Response) -> bytearray:
+    declared = int(response.headers.get("content-length", "0"))
+    content = bytearray()
+    if declared <= MAX_REPLY_BYTES:
+        async for chunk in response.aiter_bytes():
+            content += chunk
+            if len(content) > MAX_REPLY_BYTES:
+                break
+        else:
+            return content
+    raise Problem(Reason.REPLY_TOO_LARGE)
+
+
+def _decode(content: bytearray) -> Any:
+    # Not pydantic's parser, which refuses a whole reply for one lone surrogate in an answer.
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _transport_failure(error: Exception) -> Exception:
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return Problem(
+            Reason.WRONG_ADDRESS,
+            str(error),
+            cause="The server's certificate is not trusted.",
+            remedy="Check `base-url`. For a private CA, set `SSL_CERT_FILE` in the step's `env` to a PEM bundle.",
+        )
+    return _Failure(f"{type(error).__name__}: {error}".removesuffix(": "), sent=not isinstance(error, _NOT_SENT))
+
+
+def _retry_after(response: httpx.Response) -> float:
+    """Seconds to wait, or 0 if the server does not say."""
+    value = response.headers.get("retry-after", "")
+    with suppress(ValueError, OverflowError):
+        return max(0.0, float(value) if value[:1].isdigit() else parsedate_to_datetime(value).timestamp() - time.time())
+    return 0

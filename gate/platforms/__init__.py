@@ -1,0 +1,14 @@
+"""The registry. Each name is a module here with an `Adapter`, imported only when it is used."""
+
+from importlib import import_module
+from typing import Any
+
+PLATFORMS = ("chatvia", "responsecx", "elevenlabs", "retell", "vapi")
+
+
+def load(name: str) -> Any:
+    return import_module(f"{__name__}.{name}").Adapter
+
+
+def key_variable(name: str) -> str:
+    return f"{name.upper()}_API_KEY"

@@ -1,0 +1,66 @@
+"""What the gate asks of a platform. An adapter subclasses this, and so inherits the answers for "cannot"."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import ClassVar, Protocol
+
+import httpx
+
+from gate.deadline import Deadline
+from gate.http import Api, Refusal, StartLimit
+from gate.reasons import Problem
+from gate.run import Run
+from gate.settings.model import Suite, Target
+
+
+class Platform(Protocol):
+    OPTIONAL: ClassVar[frozenset[str]] = frozenset(
+        {"run-id", "fail-fast", "instructions-file", "limit", "eval-status", "agent-version", "suite-id"}
+    )
+
+    title: ClassVar[str]
+    default_url: ClassVar[str] = ""
+    supports: ClassVar[frozenset[str]]
+    """The OPTIONAL settings that it honours. The others are refused."""
+    starts_per_minute: ClassVar[int] = 60
+    unchecked: ClassVar[str] = "the permission to start a run, and the account's credit"
+    """What `prepare` cannot find out for free."""
+
+    suite: Suite
+    api: Api
+
+    def __init__(self, target: Target, client: httpx.AsyncClient, deadline: Deadline, starts: StartLimit) -> None:
+        self.suite = target.suite
+        self.api = Api(client, target.base_url, self.headers(target.api_key), deadline, starts, self.explain)
+
+    @classmethod
+    def mistakes(cls, suite: Suite) -> Iterable[tuple[str, str]]:
+        """Settings that are wrong for this platform, each with what is wrong."""
+        return ()
+
+    def headers(self, key: str) -> Mapping[str, str]:
+        return {"Authorization": f"Bearer {key}"}
+
+    def explain(self, refusal: Refusal) -> Problem | None:
+        return None
+
+    async def prepare(self) -> str:
+        """Make the free calls that find the suite and try the key. Returns what a start would do, in words."""
+
+    async def start(self, only: Collection[str] = ()) -> Run:
+        """Start a paid run: of the cases with the keys `only`, where the platform can choose, else of all."""
+
+    async def poll(self, run_id: str) -> Run:
+        """The run as it stands, with the cases that are done."""
+        raise NotImplementedError(f"{self.title} returns finished runs")
+
+    async def cancel(self, run_id: str) -> bool | None:
+        """Whether the run was cancelled. None where the platform has no such call."""
+        return None
+
+    async def previous(self, run_id: str) -> Run | None:
+        """The agent's latest completed run before this one."""
+        return None
+
+    async def instructions(self) -> str | None:
+        """The agent's live instructions, or None if the platform does not show them."""
+        return None

@@ -1,0 +1,53 @@
+"""Building blocks for the adapters' wire models: strict where a field decides a verdict, lenient elsewhere."""
+
+from collections.abc import Hashable, Iterable
+from datetime import datetime
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+
+from gate.reasons import Finding, Reason, finding
+from gate.settings.values import ID
+
+T = TypeVar("T")
+
+MAX_PAGES = 200
+
+
+def _or_none(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return validate(value)
+    except ValidationError:
+        return None
+
+
+Shown = Annotated[T | None, WrapValidator(_or_none)]
+"""A field that is only displayed. An odd value is dropped, so that it cannot cost the user a paid run."""
+Id = Annotated[str, Field(pattern=f"^{ID}$")]
+Count = Annotated[int, Field(strict=True, ge=0, le=10**12)]
+Number = Annotated[float, Field(allow_inf_nan=False, ge=0, le=10**15)]
+
+
+class Wire(BaseModel):
+    model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
+
+
+def contradiction(checks: dict[str, bool]) -> Finding | None:
+    """`checks` maps each way in which a reply can contradict itself to whether it does."""
+    found = [what for what, holds in checks.items() if holds]
+    cause = f"The platform's reply contradicts itself: {'; '.join(found)}."
+    return finding(Reason.INCONSISTENT_REPLY, cause=cause) if found else None
+
+
+def unknown_status(statuses: Iterable[str], known: Iterable[str]) -> Finding | None:
+    unknown = sorted(set(statuses) - set(known))
+    return finding(Reason.UNKNOWN_STATUS, *unknown) if unknown else None
+
+
+def repeats(items: Iterable[Hashable]) -> bool:
+    listed = list(items)
+    return len(set(listed)) < len(listed)
+
+
+def seconds_between(start: datetime | None, end: datetime | None) -> float | None:
+    return (end - start).total_seconds() if start and end and bool(start.tzinfo) == bool(end.tzinfo) else None
