@@ -1,0 +1,4 @@
+from gate.cli import command
+
+if __name__ == "__main__":
+    command()

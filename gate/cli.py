@@ -1,0 +1,33 @@
+"""The two ways into the process. They import next to nothing, so that signals are caught from the first moment."""
+
+import gc
+import io
+import os
+import sys
+from contextlib import suppress
+from typing import NoReturn
+
+from gate.signals import Signals
+
+
+def action() -> NoReturn:
+    _process(None)
+
+
+def command() -> NoReturn:
+    _process(sys.argv[1:])
+
+
+def _process(argv: list[str] | None) -> NoReturn:
+    signals = Signals().install()
+    # Imports make many objects and no garbage, and a large reply is parsed twice as fast with fewer collections.
+    gc.set_threshold(100_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    from gate.main import main
+
+    code = main(argv, os.environ, sys.stdout, signals)
+    with suppress(OSError):
+        sys.stdout.flush()
+    # A normal exit would wait for a DNS look-up that hangs, and spend time freeing memory.
+    os._exit(code)

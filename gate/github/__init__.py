@@ -1,0 +1,1 @@
+"""GitHub: the event, the runner's commands and files, and the REST API."""

@@ -1,0 +1,21 @@
+"""What can go wrong with GitHub, in words that name the remedy."""
+
+
+class Trouble(Exception):
+    """Its text is a cause and a remedy."""
+
+
+def explain(status: int, message: str, permission: str) -> Trouble:
+    said = message.lower()
+    if status == 429 or "rate limit" in said:
+        return Trouble("GitHub's rate limit was reached. Re-run later, or pass a github-token with its own allowance.")
+    if "locked" in said:
+        return Trouble("The pull request is locked. Unlock it, or set comment-mode: never.")
+    if status == 401:
+        return Trouble("GitHub refused the token. Pass a valid github-token.")
+    if status in (403, 404):
+        return Trouble(
+            f"The token lacks a permission (HTTP {status}). Add `{permission}` to the job's permissions. "
+            "On a pull request from a fork the token is always read-only."
+        )
+    return Trouble(f"GitHub answered HTTP {status}. Re-run the job once GitHub has recovered.")

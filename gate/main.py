@@ -1,0 +1,66 @@
+"""Reads the arguments and the environment, and hands them to a command that returns the exit code."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from typing import Any, TextIO
+
+from gate import surroundings
+from gate.log import Log
+from gate.settings import inputs
+from gate.settings.resolve import resolve
+from gate.signals import Signals
+from gate.step import GateStep
+from gate.text import Censor
+
+
+def main(
+    argv: Sequence[str] | None,
+    environ: Mapping[str, str],
+    stdout: TextIO,
+    signals: Signals,
+    new_loop: Callable[[], asyncio.AbstractEventLoop] = asyncio.new_event_loop,
+) -> int:
+    """`argv` is None for the action. `new_loop` is the source of time."""
+    if argv is None:
+        command, (given, mistakes) = "run", inputs.from_environment(environ)
+    else:
+        from gate.settings import flags
+
+        try:
+            command, given, mistakes = flags.parse(argv)
+        except SystemExit as stop:
+            return int(stop.code or 0)
+        given["github-token"] = environ.get("GITHUB_TOKEN", "") if environ.get("GITHUB_ACTIONS") == "true" else ""
+    in_actions = command != "demo" and (argv is None or environ.get("GITHUB_ACTIONS") == "true")
+    censor = Censor(inputs.secrets(environ))
+    live = stdout.isatty() and environ.get("TERM") != "dumb"
+    colour, debug = live and not environ.get("NO_COLOR"), environ.get("RUNNER_DEBUG") == "1"
+    log = Log(stdout, censor, actions=in_actions, live=live, colour=colour, debug=debug)
+
+    work: Coroutine[Any, Any, int]
+    if command == "demo":
+        from gate.demo import demo
+
+        work = demo(log, signals)
+    else:
+        settings = resolve(given, environ, in_actions=in_actions, mistakes=mistakes)
+        around = surroundings.read(environ, in_actions=in_actions)
+        if command == "check":
+            from gate.check import check
+
+            work = check(settings, around, log, signals)
+        else:
+            work = GateStep(settings, around, log, censor, signals).exit_code()
+    return _complete(work, new_loop())
+
+
+def _complete(work: Coroutine[Any, Any, int], loop: asyncio.AbstractEventLoop) -> int:
+    # Not asyncio.run, which waits for the threads of DNS look-ups that the deadline has given up on.
+    try:
+        return loop.run_until_complete(work)
+    finally:
+        if abandoned := asyncio.all_tasks(loop):
+            for task in abandoned:
+                task.cancel()
+            loop.run_until_complete(asyncio.wait(abandoned))
+        loop.close()

@@ -1,0 +1,34 @@
+"""The step's outputs."""
+
+from gate.report import wording
+from gate.result import Result
+
+DESCRIPTIONS = {
+    "verdict": "`pass`, `fail` or `inconclusive`.",
+    "reason": "A stable code for the verdict's cause, such as `below-threshold` or `timeout`.",
+    "pass-rate": "Percent of cases that passed, rounded down to one decimal.",
+    "passed": "Cases that passed.",
+    "failed": "Cases that failed.",
+    "ungraded": "Cases that the platform could not grade, or whose result never arrived.",
+    "total": "The sum of `passed`, `failed` and `ungraded`. Quarantined cases are in none of them.",
+    "regressions": "Steady cases that failed and passed no confirming run. Empty without a history.",
+    "run-id": "The platform's id of the run. Empty on ResponseCX and with several suites.",
+    "run-url": "The run's page on Chatvia or Vapi. Empty with several suites.",
+    "history-artifact": "The name to upload `history-file` under.",
+}
+
+
+def render(result: Result) -> dict[str, str]:
+    counts = result.counts
+    run = result.suites[0].run if len(result.suites) == 1 else None
+    values = {
+        "verdict": result.verdict,
+        "reason": result.reason.code,
+        "pass-rate": wording.rate(counts.passed, counts.total) if counts and counts.total else None,
+        **{name: counts and getattr(counts, name) for name in ("passed", "failed", "ungraded", "total")},
+        "regressions": result.regressions,
+        "run-id": run and run.id,
+        "run-url": run and run.url,
+        "history-artifact": result.history_artifact,
+    }
+    return {name: "" if value is None else str(value) for name, value in values.items()}
