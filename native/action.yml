@@ -1,0 +1,145 @@
+# Written by `make generate` from gate/settings/model.py. Edit that, or tools/generate.py.
+name: Agent Eval Gate (native)
+description: Run a hosted AI agent's eval suite, and fail the step when too few cases pass or a steady case regresses.
+branding:
+  icon: check-circle
+  color: green
+inputs:
+  platform:
+    description: Required. One of `chatvia`, `responsecx`, `elevenlabs`, `retell`, `vapi`.
+  agent-id:
+    description: Required. The agent on that platform.
+  name:
+    description: Title of the report, and identity of its comment and history. Unset, it is the platform and agent id.
+  min-pass-rate:
+    description: 'Percent of cases that must pass: `90`, `90%`, `92.5`. `0.9` is refused as ambiguous. Default: `90`.'
+  critical:
+    description: Case names or globs, one a line, that must pass whatever the rate.
+  quarantine:
+    description: Case names or globs, one a line, that are shown but left out of the verdict.
+  max-regressions:
+    description: How many confirmed regressions are tolerated. Unset, they are shown and not gated.
+  confirm-runs:
+    description: 'Most extra runs spent confirming suspected regressions. Used only with `max-regressions`. Default:
+      `2`.'
+  run-id:
+    description: Judge this existing run and start nothing. Not on ResponseCX.
+  fail-fast:
+    description: 'Stop waiting once the verdict is certain to be fail. Not on ResponseCX. Default: `false`.'
+  instructions-file:
+    description: 'Chatvia: the agent''s live instructions must equal this file, before and after the run.'
+  limit:
+    description: 'ResponseCX: gate on the newest 1 to 20 evals on purpose. Unset, the whole suite must fit in 20.'
+  eval-status:
+    description: 'ResponseCX: only evals with these statuses, one a line. Each is one call.'
+  agent-version:
+    description: ElevenLabs branch (name or id) or Retell version number to test.
+  suite-id:
+    description: 'Vapi: the simulation suite. Required there.'
+  timeout:
+    description: 'For the whole step: `90` (seconds), `90s`, `15m`, `1h`. Default: `30m`.'
+  fail-on:
+    description: '`any`: fail and inconclusive are red. `fail`: only fail. `never`: report only. Default: `any`.'
+  comment-mode:
+    description: '`always`, `on-failure` (still updates an existing comment to green) or `never`. Default: `always`.'
+  details:
+    description: 'Whether questions, answers and reasons are written anywhere: `full`, `none`, or `auto` (none unless
+      the repository is known to be private). Default: `auto`.'
+  status-context:
+    description: Also set a commit status of this name on the commit under test.
+  history-file:
+    description: Where recent results of the base branch are read and written.
+  json-report:
+    description: Path to write the JSON report to.
+  junit-report:
+    description: Path to write JUnit XML to.
+  api-key:
+    description: The platform's key. Unset, it is read from `CHATVIA_API_KEY`, `VAPI_API_KEY` and so on.
+  base-url:
+    description: The platform's address. Unset, it is `CHATVIA_BASE_URL` and so on, else the vendor's host. Chatvia has
+      no default.
+  allow-http:
+    description: 'Permit plain HTTP to a host other than loopback. Default: `false`.'
+  github-token:
+    description: Token for the comment, the status and the history artifact.
+    default: ${{ github.token }}
+  config:
+    description: YAML file with shared settings at the top and a `suites` list.
+outputs:
+  verdict:
+    description: '`pass`, `fail` or `inconclusive`.'
+    value: ${{ steps.gate.outputs.verdict }}
+  reason:
+    description: A stable code for the verdict's cause, such as `below-threshold` or `timeout`.
+    value: ${{ steps.gate.outputs.reason }}
+  pass-rate:
+    description: Percent of cases that passed, rounded down to one decimal.
+    value: ${{ steps.gate.outputs.pass-rate }}
+  passed:
+    description: Cases that passed.
+    value: ${{ steps.gate.outputs.passed }}
+  failed:
+    description: Cases that failed.
+    value: ${{ steps.gate.outputs.failed }}
+  ungraded:
+    description: Cases that the platform could not grade, or whose result never arrived.
+    value: ${{ steps.gate.outputs.ungraded }}
+  total:
+    description: The sum of `passed`, `failed` and `ungraded`. Quarantined cases are in none of them.
+    value: ${{ steps.gate.outputs.total }}
+  regressions:
+    description: Steady cases that failed and passed no confirming run. Empty without a history.
+    value: ${{ steps.gate.outputs.regressions }}
+  run-id:
+    description: The platform's id of the run. Empty on ResponseCX and with several suites.
+    value: ${{ steps.gate.outputs.run-id }}
+  run-url:
+    description: The run's page on Chatvia or Vapi. Empty with several suites.
+    value: ${{ steps.gate.outputs.run-url }}
+  history-artifact:
+    description: The name to upload `history-file` under.
+    value: ${{ steps.gate.outputs.history-artifact }}
+runs:
+  using: composite
+  steps:
+  - id: install
+    shell: bash
+    run: |
+      python=$(command -v python3 || command -v python) || {
+        echo "::error::The gate needs Python 3.11 or later. Add actions/setup-python before this step."; exit 2
+      }
+      own=$("$python" -I "$GITHUB_ACTION_PATH/install.py")
+      echo "python=$own" >> "$GITHUB_OUTPUT"
+  - id: gate
+    shell: bash
+    env:
+      INPUT_PLATFORM: ${{ inputs.platform }}
+      INPUT_AGENT_ID: ${{ inputs.agent-id }}
+      INPUT_NAME: ${{ inputs.name }}
+      INPUT_MIN_PASS_RATE: ${{ inputs.min-pass-rate }}
+      INPUT_CRITICAL: ${{ inputs.critical }}
+      INPUT_QUARANTINE: ${{ inputs.quarantine }}
+      INPUT_MAX_REGRESSIONS: ${{ inputs.max-regressions }}
+      INPUT_CONFIRM_RUNS: ${{ inputs.confirm-runs }}
+      INPUT_RUN_ID: ${{ inputs.run-id }}
+      INPUT_FAIL_FAST: ${{ inputs.fail-fast }}
+      INPUT_INSTRUCTIONS_FILE: ${{ inputs.instructions-file }}
+      INPUT_LIMIT: ${{ inputs.limit }}
+      INPUT_EVAL_STATUS: ${{ inputs.eval-status }}
+      INPUT_AGENT_VERSION: ${{ inputs.agent-version }}
+      INPUT_SUITE_ID: ${{ inputs.suite-id }}
+      INPUT_TIMEOUT: ${{ inputs.timeout }}
+      INPUT_FAIL_ON: ${{ inputs.fail-on }}
+      INPUT_COMMENT_MODE: ${{ inputs.comment-mode }}
+      INPUT_DETAILS: ${{ inputs.details }}
+      INPUT_STATUS_CONTEXT: ${{ inputs.status-context }}
+      INPUT_HISTORY_FILE: ${{ inputs.history-file }}
+      INPUT_JSON_REPORT: ${{ inputs.json-report }}
+      INPUT_JUNIT_REPORT: ${{ inputs.junit-report }}
+      INPUT_API_KEY: ${{ inputs.api-key }}
+      INPUT_BASE_URL: ${{ inputs.base-url }}
+      INPUT_ALLOW_HTTP: ${{ inputs.allow-http }}
+      INPUT_GITHUB_TOKEN: ${{ inputs.github-token }}
+      INPUT_CONFIG: ${{ inputs.config }}
+      EVAL_GATE_PYTHON: ${{ steps.install.outputs.python }}
+    run: exec "$EVAL_GATE_PYTHON" -I -u "$GITHUB_ACTION_PATH/../entrypoint.py"

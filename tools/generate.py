@@ -1,0 +1,127 @@
+"""Writes the files that derive from the settings, outputs and reasons. A test fails when they are out of date."""
+
+import json
+import re
+from pathlib import Path
+
+import yaml
+
+from gate.reasons import Reason
+from gate.report.outputs import DESCRIPTIONS
+from gate.settings import config
+from gate.settings.model import SETTINGS, Access, Step, Suite
+
+ROOT = Path(__file__).resolve().parent.parent
+NOTICE = "# Written by `make generate` from gate/settings/model.py. Edit that, or tools/generate.py.\n"
+PURPOSE = "Run a hosted AI agent's eval suite, and fail the step when too few cases pass or a steady case regresses."
+
+NATIVE_INSTALL = """\
+python=$(command -v python3 || command -v python) || {
+  echo "::error::The gate needs Python 3.11 or later. Add actions/setup-python before this step."; exit 2
+}
+own=$("$python" -I "$GITHUB_ACTION_PATH/install.py")
+echo "python=$own" >> "$GITHUB_OUTPUT"
+"""
+NATIVE_RUN = 'exec "$EVAL_GATE_PYTHON" -I -u "$GITHUB_ACTION_PATH/../entrypoint.py"'
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_str(self, data):
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style="|" if "\n" in data else None)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+def _metadata(name, outputs, runs):
+    # Defaults live in the code: one declared here would override the config file.
+    inputs = {
+        setting.name: {"description": setting.help + f" Default: `{setting.default}`." * bool(setting.default)}
+        for setting in SETTINGS.values()
+    }
+    inputs["github-token"]["default"] = "${{ github.token }}"
+    branding = {"icon": "check-circle", "color": "green"}
+    action = {"name": name, "description": PURPOSE, "branding": branding, "inputs": inputs, "outputs": outputs}
+    return NOTICE + yaml.dump(action | {"runs": runs}, Dumper=_Dumper, sort_keys=False, width=115)
+
+
+def docker_action():
+    outputs = {name: {"description": text} for name, text in DESCRIPTIONS.items()}
+    return _metadata("Agent Eval Gate", outputs, {"using": "docker", "image": "Dockerfile"})
+
+
+def native_action():
+    outputs = {
+        name: {"description": text, "value": f"${{{{ steps.gate.outputs.{name} }}}}"}
+        for name, text in DESCRIPTIONS.items()
+    }
+    env = {f"INPUT_{setting.attribute.upper()}": f"${{{{ inputs.{name} }}}}" for name, setting in SETTINGS.items()}
+    env["EVAL_GATE_PYTHON"] = "${{ steps.install.outputs.python }}"
+    steps = [
+        {"id": "install", "shell": "bash", "run": NATIVE_INSTALL},
+        {"id": "gate", "shell": "bash", "env": env, "run": NATIVE_RUN},
+    ]
+    return _metadata("Agent Eval Gate (native)", outputs, {"using": "composite", "steps": steps})
+
+
+def config_schema():
+    def keys(*groups):
+        return {
+            name: {"description": setting.help, **setting.schema}
+            for name, setting in SETTINGS.items()
+            if setting.group in groups
+        }
+
+    suite = {"type": "object", "additionalProperties": False, "properties": keys(Suite)}
+    suites = {"type": "array", "minItems": 1, "maxItems": config.MAX_SUITES, "items": suite}
+    schema = {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "Agent Eval Gate config",
+        "type": "object",
+        "additionalProperties": False,
+        "properties": {"version": {"const": int(config.VERSION)}, **keys(Suite, Step), "suites": suites},
+    }
+    return json.dumps(schema, indent=2) + "\n"
+
+
+def _table(header, rows):
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def tables():
+    found = {"outputs": _table(["Output", "Meaning"], ([f"`{name}`", text] for name, text in DESCRIPTIONS.items()))}
+    for group in (Suite, Step, Access):
+        rows = (
+            [f"`{name}`", setting.default and f"`{setting.default}`", setting.help]
+            for name, setting in SETTINGS.items()
+            if setting.group is group
+        )
+        found[group.__name__.lower()] = _table(["Setting", "Default", "Meaning"], rows)
+    for code in {reason.exit_code for reason in Reason}:
+        rows = ([f"`{each.code}`", each.cause, each.remedy] for each in Reason if each.exit_code == code)
+        found[f"exit-{code}"] = _table(["Reason", "Cause", "Remedy"], rows)
+    return found
+
+
+def _filled(page):
+    generated = tables()
+    return re.sub(
+        r"(<!-- generated: (\S+) -->\n).*?(<!-- end -->)",
+        lambda match: f"{match[1]}{generated[match[2]]}\n{match[3]}",
+        (ROOT / page).read_text(encoding="utf-8"),
+        flags=re.DOTALL,
+    )
+
+
+def expected():
+    return {
+        "action.yml": docker_action(),
+        "native/action.yml": native_action(),
+        "schema/config.json": config_schema(),
+        **{page: _filled(page) for page in ("docs/settings.md", "docs/reasons.md")},
+    }
+
+
+if __name__ == "__main__":
+    for path, text in expected().items():
+        (ROOT / path).write_text(text, encoding="utf-8")
