@@ -1,0 +1,48 @@
+import contextlib
+import itertools
+import os
+import sys
+
+import pytest
+from hypothesis import settings
+
+from gate.github import client
+from tests.support import loopback
+from tests.support.world import World
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def audit_sockets():
+    sys.addaudithook(loopback.audit)
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(monkeypatch):
+    """The gate survives a refused connection, so the attempt itself must fail the test."""
+    for variable in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(variable)
+    yield
+    refused, loopback.REFUSED[:] = list(loopback.REFUSED), []
+    assert not refused
+
+
+@pytest.fixture
+def real(tmp_path):
+    """Makes worlds in which the gate is a real process, started through entrypoint.py."""
+    numbers = itertools.count()
+    with contextlib.ExitStack() as stack:
+
+        def make(suite="PPP", platform="chatvia", **options):
+            return stack.enter_context(World(tmp_path / str(next(numbers)), platform, suite, **options))
+
+        yield make
+
+
+@pytest.fixture
+def virtual(real, monkeypatch):
+    """Makes worlds in which the gate runs in this process, on simulated time."""
+    monkeypatch.setattr(client, "RETRY_PAUSES", (0, 0))
+    return lambda *arguments, **options: real(*arguments, virtual=True, **options)

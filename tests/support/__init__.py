@@ -1,0 +1,1 @@
+"""Stand-ins and the harness that the tests, the benchmarks and the tools share."""
