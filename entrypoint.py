@@ -4,7 +4,8 @@ import sys
 from pathlib import Path
 
 if __name__ == "__main__":
-    sys.path.insert(0, str(Path(__file__).parent))
+    # Last, since with `uses: ./native` this folder is the workspace.
+    sys.path.append(str(Path(__file__).parent))
     from gate.cli import action
 
     action()

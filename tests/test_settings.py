@@ -1,5 +1,7 @@
 """Settings as people type them."""
 
+import os
+
 import pytest
 
 from gate.settings import values
@@ -47,8 +49,6 @@ def test_untidy_values_just_work(real):
         *(("api_key", each) for each in (None, "two words", "line\nbreak", "clé")),
         *((name, "3") for name in ("limit", "eval_status", "agent_version", "suite_id")),
         ("json_report", "."),
-        ("json_report", "/dev/null"),
-        ("json_report", "/dev/null/report.json"),
         ("json_report", "x" * 300),
         ("instructions_file", "absent.md"),
         ("config", "absent.yml"),
@@ -95,8 +95,20 @@ def test_the_key_and_address_fall_back_to_the_platforms_variables(virtual):
     assert world.action(api_key="", base_url="").code == 0
 
 
-def test_two_reports_cannot_share_a_path(virtual):
-    assert "is also json-report" in virtual().action(json_report="out", junit_report="./out").log
+@pytest.mark.parametrize("other", ["config", "history_file", "instructions_file"])
+def test_a_report_never_overwrites_a_file_that_the_gate_reads(virtual, other):
+    world = virtual()
+    ran = world.action(json_report="./kept", **{other: world.write("kept", "name: Kept")})
+    assert (ran.outcome, world.read("kept")) == (BAD, "name: Kept")
+    assert f"is also {other.replace('_', '-')}" in ran.log
+
+
+@pytest.mark.parametrize("path", ["pipe", "pipe/report.json"])
+def test_a_report_never_replaces_a_special_file(virtual, path):
+    world = virtual()
+    os.mkfifo(world.workspace / "pipe")
+    ran = world.action(json_report=path)
+    assert (ran.outcome, ran.warnings, (world.workspace / "pipe").is_fifo()) == (BAD, [], True)
 
 
 def test_hosted_platforms_default_to_the_vendors_address():

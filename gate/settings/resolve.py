@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from gate import files, platforms
@@ -15,6 +15,7 @@ from gate.settings.model import SETTINGS, Access, Layer, Step, Suite, Target, Ty
 G = TypeVar("G", Suite, Step, Access)
 
 MAX_INSTRUCTIONS_BYTES = 2**20
+_READ = ("config", "instructions-file")
 _WRITTEN = ("history-file", "json-report", "junit-report")
 
 
@@ -58,8 +59,7 @@ class _Resolver:
         config = self._config()
         top, entries = config or ({}, [])
         shared = top | self._given
-        step = self._read(Step, shared)
-        self._check_paths(step, shared)
+        step = self._without_wrong_paths(self._read(Step, shared), [shared, *entries])
         if len(entries) > 1:
             # `name` then titles the whole report.
             top, given = ({key: typed for key, typed in layer.items() if key != "name"} for layer in (top, self._given))
@@ -173,14 +173,19 @@ class _Resolver:
         self._mistake(layer, "instructions-file", f"{path} {mistake}")
         return None
 
-    def _check_paths(self, step: Step, layer: Layer) -> None:
-        taken = {os.path.realpath(self._access.config): "config"} if self._access.config else {}
+    def _without_wrong_paths(self, step: Step, layers: list[Layer]) -> Step:
+        """Reports are written on wrong settings too, so a path that is refused must not stay in force."""
+        read = ((name, layer[name].text) for layer in layers for name in _READ if name in layer)
+        taken = {os.path.realpath(text): name for name, text in read if "\0" not in text}
+        refused: dict[str, Any] = {}
         for name in _WRITTEN:
             if path := getattr(step, SETTINGS[name].attribute):
                 other = taken.setdefault(os.path.realpath(path), name)
                 why = f"is also {other}. Choose another path" if other != name else files.why_unwritable(path)
                 if why:
-                    self._mistake(layer, name, f"{path} {why}.")
+                    self._mistake(layers[0], name, f"{path} {why}.")
+                    refused[SETTINGS[name].attribute] = None
+        return replace(step, **refused)
 
     def _check_together(self, targets: list[Target]) -> None:
         suites = [target.suite for target in targets if target.suite.agent_id]
