@@ -4,7 +4,6 @@ import asyncio
 import json
 import ssl
 import time
-from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,7 +14,8 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from gate import __version__
-from gate.deadline import Deadline, now
+from gate.allowance import Allowance
+from gate.deadline import Deadline
 from gate.reasons import Problem, Reason
 
 M = TypeVar("M", bound=BaseModel)
@@ -72,19 +72,6 @@ def _messages(body: Any, depth: int = 4) -> list[str]:
     return []
 
 
-class StartLimit:
-    """Spaces out the starts of all suites that share a platform's allowance."""
-
-    def __init__(self, per_minute: int) -> None:
-        self._slots: deque[float] = deque(maxlen=per_minute)
-
-    def reserve(self) -> float:
-        """Take the next free slot, and return the seconds until it."""
-        full = len(self._slots) == self._slots.maxlen
-        self._slots.append(max(now(), self._slots[0] + 61) if full else now())
-        return self._slots[-1] - now()
-
-
 class _Failure(Exception):
     """An attempt that brought no answer and no refusal."""
 
@@ -98,7 +85,7 @@ class Api:
     base_url: str
     headers: Mapping[str, str]
     deadline: Deadline
-    starts: StartLimit
+    allowance: Allowance
     explain: Callable[[Refusal], Problem | None]
     """The platform's reading of a refusal, where it knows more than the status says."""
     requests: int = 0
@@ -110,6 +97,7 @@ class Api:
         params = {name: value for name, value in query.items() if value is not None}
 
         async def attempt() -> M:
+            await self.deadline.sleep(self.allowance.reads.reserve())
             request = self._request("GET", path, _READ_SECONDS, params=params)
             return await self._attempt(request, model, missing, _REPLY_SECONDS)
 
@@ -142,7 +130,7 @@ class Api:
                 cause = f"{problem.finding.cause} The start was still unanswered, so a run may go on and be billed."
                 raise Problem(problem.reason, cause=cause) from None
 
-        await self.deadline.sleep(self.starts.reserve())
+        await self.deadline.sleep(self.allowance.starts.reserve())
         return await self._repeat(attempt, paid=True)
 
     async def cancel(self, method: str, path: str) -> bool:

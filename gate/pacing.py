@@ -1,16 +1,20 @@
-"""When to poll next: seldom while the end is far off, often when it may be near. No I/O, no clock."""
+"""When to poll next: seldom while the end is far off, often when it may be near. No I/O, no clock.
+
+The factors were fitted on simulated runs of 20 to 100 cases with 1 to 50 workers. `make bench` measures the result.
+"""
 
 import math
 
 SHORTEST_GAP = 0.5
 BLIND_GAP = 4.0
-"""The longest gap when progress says nothing about the end: under the 5 s of a plain polling loop."""
+"""The longest gap when progress says little about the end: under the 5 s of a plain polling loop."""
 LONGEST_GAP = 60.0
 
 
 class Pacer:
     def __init__(self) -> None:
         self._first: tuple[float, int] | None = None
+        """About when the first results came, and how many they were."""
         self._done = 0
         self._moved_at = 0.0
         self._polled_at = 0.0
@@ -20,18 +24,21 @@ class Pacer:
         previous, self._polled_at = self._polled_at, elapsed
         if done > self._done:
             self._done, self._moved_at = done, elapsed
-            # Pace is measured from the first results, so that time spent in a queue does not count.
             self._first = self._first or ((previous + elapsed) / 2, done)
-        return min(max(self._estimate(elapsed, done, total - done), SHORTEST_GAP), LONGEST_GAP)
+        return min(max(self._estimate(elapsed, max(0, total - self._done)), SHORTEST_GAP), LONGEST_GAP)
 
-    def _estimate(self, elapsed: float, done: int, left: int) -> float:
-        stalled = elapsed - self._moved_at
+    def _estimate(self, elapsed: float, left: int) -> float:
         if not self._first:
             return min(elapsed * (4 if left > 3 else 0.25), BLIND_GAP)
+        # Pace is measured from the first results, so that time spent in a queue does not count.
         since, at_first = self._first
-        watched, seen = elapsed - since, done - at_first
-        seconds_a_case = watched / (seen + 1)
-        # The soonest end that is likely: cases vary in length, and so does a pace measured on few of them.
-        margin = 0.8 * math.sqrt(left + left * left / (seen + 1))
-        soonest = (left - margin - 0.5) * seconds_a_case
-        return max(min(soonest, 3 * watched), min(stalled / 16, BLIND_GAP))
+        watched, seen = max(elapsed - since, 0.001), self._done - at_first + 1
+        seconds_a_case = watched / seen
+        # Cases vary in length, and so does a pace that was measured on few of them.
+        surely_left = left - 0.75 * math.sqrt(left + left * left / seen) - 0.35
+        # Parallel workers can finish all that they hold at once. The wait for the first results bounds their number.
+        in_flight = max(at_first, since / seconds_a_case)
+        soonest = min(surely_left * seconds_a_case, max(BLIND_GAP, (surely_left - in_flight) * seconds_a_case))
+        # Near the end, slow cases and a stall both make any one moment less likely to be the last.
+        closing = max(left * seconds_a_case / 16, (elapsed - self._moved_at) / 32)
+        return max(min(soonest, 8 * watched), min(closing, BLIND_GAP))

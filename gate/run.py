@@ -1,6 +1,6 @@
 """A run of an eval suite, in words that are the same for every platform."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from gate.reasons import Finding
@@ -63,3 +63,6 @@ class Run:
     @property
     def missing(self) -> int:
         return max(0, self.total - len(self.cases))
+
+    def without_details(self) -> "Run":
+        return replace(self, cases=tuple(replace(case, details=None) for case in self.cases))

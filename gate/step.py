@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import httpx
 
 from gate import platforms, publishing
+from gate.allowance import Allowance
 from gate.deadline import Deadline
 from gate.github.session import Session
 from gate.history_source import HistorySource
-from gate.http import StartLimit, open_client
+from gate.http import open_client
 from gate.log import Log
 from gate.platforms.protocol import Platform
 from gate.reasons import PASSED, UNDECIDED, Finding, Problem, Reason, Verdict
@@ -24,13 +25,13 @@ from gate.verdict import Judgement
 
 
 def connect(settings: Settings, client: httpx.AsyncClient, deadline: Deadline) -> list[Platform]:
-    """An adapter for each target. Those on one server share its allowance of starts."""
-    limits: dict[str, StartLimit] = {}
+    """An adapter for each target. Those of one platform share its allowance."""
+    allowances: dict[str, Allowance] = {}
     adapters = []
     for target in settings.targets:
         adapter = platforms.load(target.suite.platform)
-        starts = limits.setdefault(target.suite.platform, StartLimit(adapter.starts_per_minute))
-        adapters.append(adapter(target, client, deadline, starts))
+        fresh = Allowance(adapter.starts_per_minute, adapter.reads_per_minute)
+        adapters.append(adapter(target, client, deadline, allowances.setdefault(target.suite.platform, fresh)))
     return adapters
 
 

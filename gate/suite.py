@@ -116,9 +116,7 @@ class SuiteGate:
             on_progress=lambda run: self.log.progress(suite.title, len(run.cases), run.total),
             doomed=(lambda run: judge(run, suite).verdict is Verdict.FAIL) if may_stop_early else None,
         )
-        if not self.show_details:
-            run = replace(run, cases=tuple(replace(case, details=None) for case in run.cases))
-        self._runs[-1] = run
+        self._runs[-1] = run if self.show_details and len(self._runs) == 1 else run.without_details()
         if not run.finished:
             await self._leave(run)
         if run.finished or not run.problem:
@@ -160,7 +158,8 @@ class SuiteGate:
     async def _fetch_previous(self, run_id: str) -> Run | None:
         # It is only shown, so no trouble with it may touch the verdict.
         with collecting([], self.log):
-            return await self.platform.previous(run_id)
+            previous = await self.platform.previous(run_id)
+            return previous and previous.without_details()
         return None
 
     async def _difference(self) -> changes.Difference | None:

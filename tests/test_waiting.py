@@ -177,6 +177,20 @@ def test_a_signal_ends_the_step_red_with_its_reports_written(real, number, platf
     assert [status["state"] for status in world.github.statuses] == ["error"]
 
 
+def test_progress_that_goes_backwards_is_survived(virtual):
+    world, polls = virtual(cases("P" * 10, seconds=5)), itertools.count()
+    world.front.edit(POLL, lambda reply: next(polls) == 4 and reply["data"].update(results=[]))
+    assert world.action().code == 0
+
+
+@pytest.mark.parametrize(("workers", "idle", "seconds"), [(50, 0, 30), (50, 0, 150), (50, 120, 3), (4, 60, 1)])
+def test_a_run_that_ends_in_a_burst_is_seen_sooner_than_by_a_plain_loop(virtual, workers, idle, seconds):
+    world = virtual(cases("P" * 100, seconds=seconds))
+    world.agent.workers, world.agent.queue_seconds = workers, idle
+    assert world.cli().code == 0
+    assert world.now() - world.simulator.runs[0].end < 5
+
+
 @pytest.mark.parametrize("workers", [1, 4])
 def test_polling_is_sparse_yet_prompt_on_a_steady_run(virtual, workers):
     generator, lags, requests = random.Random(workers), [], []

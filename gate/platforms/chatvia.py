@@ -90,6 +90,7 @@ class Adapter(Platform):
     title = "Chatvia"
     supports = frozenset({"run-id", "fail-fast", "instructions-file"})
     starts_per_minute = 6
+    reads_per_minute = 276  # Of the 300 that a user has for all requests.
     unchecked = "the Manage evals permission and the message limit"
 
     _newest: _Page

@@ -5,8 +5,9 @@ from typing import ClassVar, Protocol
 
 import httpx
 
+from gate.allowance import Allowance
 from gate.deadline import Deadline
-from gate.http import Api, Refusal, StartLimit
+from gate.http import Api, Refusal
 from gate.reasons import Problem
 from gate.run import Run
 from gate.settings.model import Suite, Target
@@ -21,16 +22,18 @@ class Platform(Protocol):
     default_url: ClassVar[str] = ""
     supports: ClassVar[frozenset[str]]
     """The OPTIONAL settings that it honours. The others are refused."""
+    # Assumed, where the vendor documents no limit.
     starts_per_minute: ClassVar[int] = 60
+    reads_per_minute: ClassVar[int] = 600
     unchecked: ClassVar[str] = "the permission to start a run, and the account's credit"
     """What `prepare` cannot find out for free."""
 
     suite: Suite
     api: Api
 
-    def __init__(self, target: Target, client: httpx.AsyncClient, deadline: Deadline, starts: StartLimit) -> None:
+    def __init__(self, target: Target, client: httpx.AsyncClient, deadline: Deadline, allowance: Allowance) -> None:
         self.suite = target.suite
-        self.api = Api(client, target.base_url, self.headers(target.api_key), deadline, starts, self.explain)
+        self.api = Api(client, target.base_url, self.headers(target.api_key), deadline, allowance, self.explain)
 
     @classmethod
     def mistakes(cls, suite: Suite) -> Iterable[tuple[str, str]]:

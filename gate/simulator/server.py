@@ -48,9 +48,13 @@ class Server(ThreadingHTTPServer):
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.app = app
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def __exit__(self, *_: object) -> None:
+        # shutdown() blocks for up to half a second.
+        threading.Thread(target=self._stop, daemon=True).start()
+
+    def _stop(self) -> None:
         self.shutdown()
         self.server_close()
 
