@@ -102,7 +102,10 @@ class Retell(Simulator):
         }
 
     def _page(self, request, items):
-        first = int(request.query.get("pagination_key", "at_0")[3:])
+        key = request.query.get("pagination_key", "at_0")
+        if not key.startswith("at_"):
+            return error(400, "Invalid pagination_key")
+        first = int(key[3:])
         end = first + self.page_size
         more = {"pagination_key": f"at_{end}"} if end < len(items) else {}
         return Reply(200, {"items": items[first:end], "has_more": bool(more), **more})

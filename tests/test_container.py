@@ -1,0 +1,106 @@
+"""The image and both actions, under a real container engine and act."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import threading
+import uuid
+
+import pytest
+import yaml
+
+from gate.simulator.agent import Agent
+from tests.support.github import REPOSITORY
+from tests.support.world import AGENT, ROOT, cases
+
+ACT_FLAGS = shlex.split(os.environ.get("ACT_FLAGS", "-P ubuntu-latest=python:3.13-slim --pull=false"))
+
+
+@pytest.fixture(autouse=True)
+def engine():
+    tools = shutil.which("docker") and shutil.which("act")
+    if not tools or subprocess.run(["docker", "info"], capture_output=True).returncode:
+        skip = pytest.fail if os.environ.get("REQUIRE_ENGINE") else pytest.skip
+        skip("needs act, and a Docker daemon that answers")
+
+
+def gate_step(uses, number, **inputs):
+    report = {
+        "VERDICT": f"${{{{ steps.gate{number}.outputs.verdict }}}}",
+        "RATE": f"${{{{ steps.gate{number}.outputs.pass-rate }}}}",
+    }
+    report["OUTCOME"] = f"${{{{ steps.gate{number}.outcome }}}}"
+    return [
+        {"id": f"gate{number}", "uses": uses, "with": inputs},
+        {"if": "always()", "env": report, "run": f'echo "RESULT {number} $OUTCOME $VERDICT $RATE"'},
+    ]
+
+
+def act(world, steps):
+    """Run a workflow in a copy of this repository. Returns the job's success, what each step reported, and the log."""
+    ignored = shutil.ignore_patterns(".venv*", ".git", ".*cache", "__pycache__")
+    shutil.copytree(ROOT, world.workspace, ignore=ignored, dirs_exist_ok=True)
+    world.write("httpx.py", "raise SystemExit('shadowed')")
+    for arguments in (["init"], ["-c", "user.name=t", "-c", "user.email=t@t", "commit", "--allow-empty", "-m", "t"]):
+        subprocess.run(["git", *arguments], cwd=world.workspace, check=True, capture_output=True)
+    job = {"runs-on": "ubuntu-latest", "steps": steps}
+    world.write("workflow.yml", yaml.dump({"name": uuid.uuid4().hex, "on": "pull_request", "jobs": {"gate": job}}))
+    env = {"GITHUB_API_URL": world.github.url, "GITHUB_REPOSITORY": REPOSITORY}
+    command = [
+        "act",
+        "pull_request",
+        *ACT_FLAGS,
+        "--bind",
+        "--rm",
+        "-W",
+        "workflow.yml",
+        "-e",
+        world.folder / "event.json",
+    ]
+    command += [f"--env={name}={value}" for name, value in env.items()]
+    command += [f"--secret=GITHUB_TOKEN={world.github.token}", f"--secret=KEY={world.simulator.key}"]
+    done = subprocess.run(
+        command, cwd=world.workspace, text=True, timeout=600, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
+    return done.returncode == 0, re.findall(r"\| RESULT (.*?)\s*$", done.stdout, re.MULTILINE), done.stdout
+
+
+@pytest.mark.parametrize("uses", ["./", "./native"])
+def test_a_workflow_goes_green_then_red_on_each_platform(real, uses):
+    world = real("P" * 10)
+    other, _, url = world.serve("responsecx", {AGENT: Agent(cases("P" * 10), later=[cases("P" * 8 + "F~")])})
+    world.agent.later, other.key = [cases("P" * 7 + "FFF")], world.simulator.key
+    common = {"agent-id": AGENT, "api-key": "${{ secrets.KEY }}"}
+    chatvia = gate_step(uses, 1, platform="chatvia", name="It's $(touch pwned)", **common, **{"base-url": world.url})
+    responsecx = gate_step(uses, 2, platform="responsecx", **common, **{"base-url": url, "json-report": "out/r.json"})
+    untouched = {"run": "! python -I -c 'import httpx' 2>/dev/null"}
+
+    green, results, log = act(world, [*chatvia, *responsecx, untouched])
+    assert (green, results) == (True, ["1 success pass 100.0", "2 success pass 100.0"]), log
+    assert ["### ✅" in comment["body"] for comment in world.github.comments] == [True, True]
+
+    responsecx[0]["if"] = "always()"
+    green, results, log = act(world, [*chatvia, *responsecx])
+    assert (green, results) == (False, ["1 failure fail 70.0", "2 failure fail 80.0"]), log
+    assert ["### ❌" in comment["body"] for comment in world.github.comments] == [True, True]
+    assert json.loads(world.read("out/r.json"))["verdict"] == "fail" and not (world.workspace / "pwned").exists()
+
+
+def test_the_image_stops_cleanly_as_pid_1(real):
+    image = "agent-eval-gate-test"
+    subprocess.run(["docker", "build", "--build-arg=BYTECODE=1", "-t", image, ROOT], check=True, capture_output=True)
+    world, polled, name = real(cases("P", seconds=300)), threading.Event(), uuid.uuid4().hex
+    world.front.fault("GET .*/runs/.", lambda request, app: polled.set() or app(request))
+    options = [f"--env={variable}={value}" for variable, value in world.environment({}).items()]
+    options += [f"--name={name}", "--network=host", f"--volume={world.folder}:{world.folder}"]
+    process = subprocess.Popen(["docker", "run", *options, image], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    assert polled.wait(60)
+    # Past these 5 s the engine kills it, and the exit code is 137.
+    subprocess.run(["docker", "stop", "-t", "5", name], capture_output=True)
+    code = subprocess.check_output(["docker", "wait", name], text=True).strip()
+    subprocess.run(["docker", "rm", name], capture_output=True)
+    assert (code, world.finish(process).outputs["reason"]) == ("3", "interrupted")
+    assert "interrupted" in world.comment
