@@ -1,0 +1,1 @@
+"""Benchmarks. Each figure is measured beside its baseline, against simulated servers on loopback."""
