@@ -1,4 +1,4 @@
-"""Lag and requests beside Chatvia's recipe, in real time. The runs overlap; this takes about ten minutes."""
+"""Lag and requests beside Chatvia's recipe, in real time. The runs overlap; this takes about a quarter of an hour."""
 
 import json
 import random
@@ -13,7 +13,7 @@ from bench.harness import WAYS, spawn, table, world_of
 from gate.simulator.agent import Agent, SimulatedRun
 from tests.support.world import AGENT, cases
 
-REPEATS = 12
+REPEATS = 20
 _STARTING = threading.Lock()
 
 

@@ -5,7 +5,8 @@ The factors were fitted on simulated runs of 20 to 100 cases with 1 to 50 worker
 
 import math
 
-SHORTEST_GAP = 0.5
+SHORTEST_GAP = 0.52
+"""At most two requests a second, as the server sees them."""
 BLIND_GAP = 4.0
 """The longest gap when progress says little about the end: under the 5 s of a plain polling loop."""
 LONGEST_GAP = 60.0
@@ -29,16 +30,16 @@ class Pacer:
 
     def _estimate(self, elapsed: float, left: int) -> float:
         if not self._first:
-            return min(elapsed * (4 if left > 3 else 0.25), BLIND_GAP)
+            return min(elapsed * (7 if left > 3 else 0.25), BLIND_GAP)
         # Pace is measured from the first results, so that time spent in a queue does not count.
         since, at_first = self._first
         watched, seen = max(elapsed - since, 0.001), self._done - at_first + 1
         seconds_a_case = watched / seen
         # Cases vary in length, and so does a pace that was measured on few of them.
-        surely_left = left - 0.75 * math.sqrt(left + left * left / seen) - 0.35
+        surely_left = 0.8 * (left - 0.55 * math.sqrt(left + left * left / seen) - 0.7)
         # Parallel workers can finish all that they hold at once. The wait for the first results bounds their number.
         in_flight = max(at_first, since / seconds_a_case)
         soonest = min(surely_left * seconds_a_case, max(BLIND_GAP, (surely_left - in_flight) * seconds_a_case))
-        # Near the end, slow cases and a stall both make any one moment less likely to be the last.
-        closing = max(left * seconds_a_case / 16, (elapsed - self._moved_at) / 32)
-        return max(min(soonest, 8 * watched), min(closing, BLIND_GAP))
+        # Near the end, slow cases and a long stall both make any one moment less likely to be the last.
+        closing = max(min(left, 3) * seconds_a_case / 18, (elapsed - self._moved_at) / 28)
+        return max(min(soonest, 5 * watched), min(closing, BLIND_GAP))
