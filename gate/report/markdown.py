@@ -13,8 +13,9 @@ from gate.verdict import Judged
 
 COMMENT_BYTES = 65_000
 """GitHub's limit is 65,535 on its strictest reading. The rest is for the comment's marker."""
-_OPEN_CASES = 5
-_EXCERPT = 400
+_OPEN_CASES = 3
+"""More would push the advice off the screen. The rest are folded."""
+_EXCERPT = 240
 _FULL_TEXT = 10_000
 _FRAME_BYTES = 600
 """Kept for the folds, and for the line that counts what was left out."""
@@ -45,7 +46,7 @@ def _sections(result: Result, room: int) -> list[str]:
     green: list[str] = []
     omitted: list[SuiteResult] = []
     for index, suite in enumerate(suites):
-        title = f"#### {wording.ICONS[suite.judgement.verdict]} {label(suite.name)}"
+        title = f"---\n\n### {wording.ICONS[suite.judgement.verdict]} {label(suite.name)}"
         section = _Section(suite, result)
         share = min(room, max(room * weights[index] // sum(weights[index:]), 4000))
         if parts := section.fit(share - _size([title])):
@@ -128,10 +129,12 @@ def _fit_cases(cases: Iterable[Judged], room: int) -> list[str]:
 
 def _case(judged: Judged, *, full: bool) -> str:
     title = f"{wording.CASE_ICONS[judged.case.outcome]} **{code(judged.case.name, 255)}**"
-    heading = " · ".join(filter(None, [title, *wording.tags(judged), wording.strip(judged)]))
+    heading = " · ".join([title, *wording.tags(judged)])
     said = wording.said(judged)
     # Code spans wrap on a narrow screen and fenced blocks do not, so a block is only for what a span cuts off.
     lines = [f"- {name}: {code(text, _EXCERPT)}" for name, text in said]
+    if strip := wording.strip(judged):
+        lines.insert(0, f"- {strip}")
     if measures := wording.measures(judged):
         lines.append("- " + " · ".join(f"{name} {label(text, _EXCERPT)}" for name, text in measures))
     cut = [(name, text) for name, text in said if full and len(one_line(text)) > _EXCERPT]
