@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from gate import history_source
+from gate.boundary import collecting
 from gate.deadline import Deadline
 from gate.http import open_client
+from gate.instructions import check_instructions
 from gate.log import Log
 from gate.platforms.protocol import Platform
 from gate.reasons import MISCONFIGURED, PASSED, UNDECIDED, Finding, Problem, Reason
@@ -13,7 +15,6 @@ from gate.settings.model import Suite, Target
 from gate.settings.resolve import Settings
 from gate.signals import Signals
 from gate.step import connect
-from gate.suite import check_instructions, collecting
 from gate.surroundings import Surroundings
 
 

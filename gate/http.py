@@ -216,7 +216,8 @@ class Api:
 async def _read(response: httpx.Response) -> bytearray:
     declared = int(response.headers.get("content-length", "0"))
     content = bytearray()
-    if declared <= MAX_REPLY_BYTES:
+    # Compressed twice over, a single chunk could fill the memory before its size is seen.
+    if declared <= MAX_REPLY_BYTES and "," not in response.headers.get("content-encoding", ""):
         async for chunk in response.aiter_bytes():
             content += chunk
             if len(content) > MAX_REPLY_BYTES:

@@ -1,27 +1,15 @@
 """Sends a result to every place that shows it. No trouble here changes the verdict."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from gate import files
+from gate.boundary import saving
 from gate.github import commands
 from gate.github.session import Session
 from gate.log import Log
-from gate.reasons import PASSED, Problem, Verdict
+from gate.reasons import PASSED, Verdict
 from gate.report import json_report, junit, markdown, outputs, terminal, wording
 from gate.result import Result
 from gate.settings.model import Step
 from gate.surroundings import Surroundings
-
-
-@contextmanager
-def saving(what: str, log: Log) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        log.warn(f"{what} could not be written: {error.strerror}. Check the path and the free space.")
-    except Problem as problem:
-        log.warn(f"{what} was not written. {problem.finding.cause}")
 
 
 async def publish(result: Result, step: Step, around: Surroundings, github: Session | None, log: Log) -> None:

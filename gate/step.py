@@ -7,6 +7,7 @@ import httpx
 
 from gate import platforms, publishing
 from gate.allowance import Allowance
+from gate.boundary import collecting, saving
 from gate.deadline import Deadline
 from gate.github.session import Session
 from gate.history_source import HistorySource
@@ -18,7 +19,7 @@ from gate.result import Result, SuiteResult
 from gate.settings.model import Suite
 from gate.settings.resolve import Settings
 from gate.signals import Signals
-from gate.suite import SuiteGate, collecting
+from gate.suite import SuiteGate
 from gate.surroundings import Surroundings
 from gate.text import Censor
 from gate.verdict import Judgement
@@ -61,7 +62,7 @@ class GateStep:
         )
         # Only passing runs outside a change are evidence: re-running a red job must not make a regression a flake.
         if result.verdict is Verdict.PASS and not (event.in_change if event else self.around.in_change):
-            with publishing.saving("The history", self.log):
+            with saving("The history", self.log):
                 await history.record(result, self.censor, self.around.workspace)
         if history.problem and not any(s.judgement.reason is Reason.HISTORY_UNAVAILABLE for s in suites):
             found = history.problem.finding

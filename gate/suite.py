@@ -1,19 +1,17 @@
 """Takes one suite from its first request to its judgement."""
 
 import asyncio
-import re
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import zip_longest
 
 from gate import changes
+from gate.boundary import collecting
 from gate.history import Past
 from gate.history_source import HistorySource
+from gate.instructions import check_instructions
 from gate.log import Log
 from gate.platforms.protocol import Platform
-from gate.reasons import Finding, Problem, Reason, Verdict, finding
+from gate.reasons import Finding, Problem, Reason, Verdict
 from gate.result import SuiteResult
 from gate.run import Run
 from gate.settings.model import Target
@@ -23,32 +21,6 @@ from gate.waiting import wait
 _COMPARISON_SECONDS = 1
 _CUT_SHORT = (Reason.TIMEOUT, Reason.INTERRUPTED)
 _GONE = (Reason.RUN_LOST, Reason.RUN_NOT_FOUND)
-
-
-@contextmanager
-def collecting(trouble: list[Finding], log: Log) -> Iterator[None]:
-    """The one boundary that turns expected problems, and bugs, into findings."""
-    try:
-        yield
-    except Problem as problem:
-        trouble.append(problem.finding)
-    except Exception as error:
-        log.debug(traceback.format_exc())
-        trouble.append(finding(Reason.INTERNAL_ERROR, type(error).__name__))
-
-
-async def check_instructions(target: Target, platform: Platform, consequence: str) -> None:
-    if target.instructions is None:
-        return
-    live = await platform.instructions()
-    if live is None:
-        cause = "The agent has no instructions of its own to compare: it uses a library prompt, or none."
-        raise Problem(Reason.INSTRUCTIONS_DIFFER, cause=f"{cause} {consequence}")
-    ours, theirs = (re.split(r"\r\n?|\n", text.strip()) for text in (target.instructions, live))
-    if ours != theirs:
-        line = next(number for number, (one, other) in enumerate(zip_longest(ours, theirs), 1) if one != other)
-        cause = f"The agent's live instructions differ from `instructions-file`, first at line {line}."
-        raise Problem(Reason.INSTRUCTIONS_DIFFER, cause=f"{cause} {consequence}")
 
 
 @dataclass
@@ -71,10 +43,7 @@ class SuiteGate:
             await self._first_run()
             await self._read_history()
             while rerun := self._judge().rerun:
-                self.log.line(f"{suite.title}: starting another run, to confirm suspected regressions ({len(rerun)})")
-                await self._follow(await self.platform.start(rerun), may_stop_early=False)
-                if problem := self._runs[-1].problem:
-                    self._trouble.append(replace(problem, cause=f"A confirming run did not complete. {problem.cause}"))
+                await self._confirm(rerun)
         return SuiteResult(
             suite.title,
             suite,
@@ -102,6 +71,16 @@ class SuiteGate:
         if run.id and not self.history.wanted:
             self._previous = asyncio.create_task(self._fetch_previous(run.id))
         await self._follow(run, may_stop_early=suite.fail_fast)
+
+    async def _confirm(self, keys: tuple[str, ...]) -> None:
+        self.log.line(
+            f"{self.target.suite.title}: starting another run, to confirm suspected regressions ({len(keys)})"
+        )
+        trouble: list[Finding] = []
+        with collecting(trouble, self.log):
+            await self._follow(await self.platform.start(keys), may_stop_early=False)
+            trouble += filter(None, [self._runs[-1].problem])
+        self._trouble += (replace(each, cause=f"Regressions could not be confirmed. {each.cause}") for each in trouble)
 
     async def _follow(self, run: Run, *, may_stop_early: bool) -> None:
         suite = self.target.suite
@@ -143,7 +122,7 @@ class SuiteGate:
             self._notes.append(f"{refused}The run goes on. To judge it at no new cost, set `run-id: {run.id}`.")
 
     async def _read_history(self) -> None:
-        if not self.history.wanted or not self._runs[0].cases:
+        if not self.history.wanted or not self._runs[0].total:
             return
         try:
             past = (await self.history.read()).get(self.target.suite.title)

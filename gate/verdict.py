@@ -97,12 +97,18 @@ def _rank(found: Finding) -> int:
     return 1 if found.reason.verdict is Verdict.FAIL else 2
 
 
-def matcher(patterns: Sequence[str]) -> Callable[[Case], bool]:
+def _glob(patterns: Sequence[str]) -> re.Pattern[str]:
     """Only `*` and `?` are wild: brackets are common in names, as in "[billing] refund"."""
-    if not patterns:
-        return lambda case: False
-    glob = re.compile("|".join(fnmatch.translate(_fold(pattern).replace("[", "[[]")) for pattern in patterns))
-    return lambda case: any(glob.match(_fold(name)) for name in {case.name, case.key})
+    return re.compile("|".join(fnmatch.translate(_fold(pattern).replace("[", "[[]")) for pattern in patterns))
+
+
+def _names(cases: Iterable[Case]) -> set[str]:
+    return {_fold(name) for case in cases for name in (case.name, case.key)}
+
+
+def _matcher(patterns: Sequence[str]) -> Callable[[Case], bool]:
+    glob = _glob(patterns)
+    return lambda case: bool(patterns) and any(map(glob.match, _names([case])))
 
 
 def _fold(name: str) -> str:
@@ -110,7 +116,7 @@ def _fold(name: str) -> str:
 
 
 def _mark(run: Run, suite: Suite) -> tuple[Judged, ...]:
-    is_critical, is_quarantined = matcher(suite.critical), matcher(suite.quarantine)
+    is_critical, is_quarantined = _matcher(suite.critical), _matcher(suite.quarantine)
     return tuple(
         Judged(case, critical := is_critical(case), not critical and is_quarantined(case)) for case in run.cases
     )
@@ -152,7 +158,11 @@ def _critical_rule(run: Run, cases: Sequence[Judged], suite: Suite) -> Iterator[
     ungraded = [case.name for case in critical if case.outcome is Outcome.UNGRADED]
     if ungraded or (suite.critical and run.missing):
         yield finding(Reason.CRITICAL_UNGRADED, *ungraded)
-    elif run.cases and (unmatched := [glob for glob in suite.critical if not any(map(matcher([glob]), critical))]):
+    names = _names(critical)
+    unmatched = [
+        each for each in suite.critical if _fold(each) not in names and not any(map(_glob([each]).match, names))
+    ]
+    if unmatched and run.cases and not run.missing:
         yield finding(Reason.CRITICAL_UNMATCHED, *unmatched)
 
 
@@ -167,14 +177,11 @@ def _regression_rule(judgement: Judgement, run: Run, absent: dict[str, str], sui
     all_spent = spent >= suite.confirm_runs
     confirmed = [judged for judged in suspects if all_spent and (not spent or history.FAIL in judged.extra)]
     if len(confirmed) > allowed:
-        cause = f"Cases that pass steadily on the base branch now fail: {len(confirmed)}, with {allowed} allowed."
+        cause = f"{len(confirmed)} of the base branch's steady cases broke, and `max-regressions` is {allowed}."
         return replace(judgement, findings=(*judgement.findings, finding(Reason.REGRESSIONS, cause=cause)))
-    unseen = sum(
-        judged.case.outcome is Outcome.UNGRADED
-        and changes.is_steady(judged.before)
-        and history.PASS not in judged.extra
-        for judged in gated
-    ) + min(run.missing, sum(map(changes.is_steady, absent.values())))
+    ungraded = [each for each in gated if each.case.outcome is Outcome.UNGRADED and history.PASS not in each.extra]
+    unseen = sum(changes.is_steady(each.before) for each in ungraded)
+    unseen += min(run.missing, sum(map(changes.is_steady, absent.values())))
     if judgement.findings or len(suspects) + unseen <= allowed:
         return judgement
     cause = (

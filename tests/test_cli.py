@@ -34,7 +34,7 @@ def test_a_terminal_gets_a_bar_and_colour_unless_no_color(real, no_color):
     subprocess.run([*COMMAND, *argv], env={**env, "NO_COLOR": no_color}, stdout=writer, check=True, timeout=60)
     os.close(writer)
     shown = b""
-    with contextlib.suppress(OSError), open(reader, "rb", buffering=0) as terminal:
+    with contextlib.suppress(OSError), os.fdopen(reader, "rb", buffering=0) as terminal:
         while chunk := terminal.read(4096):
             shown += chunk
     assert "█ 2/2" in shown.decode() and (b"\x1b[1;32m" in shown) == (not no_color)

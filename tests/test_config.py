@@ -104,6 +104,7 @@ def test_precedence_and_merge_keys(tmp_path, monkeypatch):
         ("json-report: ../outside.json", "must stay inside"),
         ("junit-report: .git/config", "must stay inside"),
         ('json-report: "a\\0b"', "NUL"),
+        ('instructions-file: "\\ud800"', "broken character"),
         ("critical:\n- Refunds: 30 days", "evals.yml:1: critical must be plain text"),
         ("critical:\n- *refund*", "evals.yml:2: not valid YAML"),
         ("a:\n\tb: 1", "evals.yml:2: not valid YAML"),

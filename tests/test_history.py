@@ -39,7 +39,7 @@ def test_from_a_push_on_main_through_the_artifact_to_a_red_pull_request(real):
     world.agent.cases = cases("P" * 19 + "F")
     ran = world.action(history_file="out/history.json", max_regressions=0)
     assert (ran.outcome, ran.outputs["pass-rate"], world.starts) == ((1, "fail", "regressions"), "95.0", 4)
-    assert "`Case 20`** · regressed · 🟩 → 🟥🟥🟥" in world.comment and "3 runs spent" in world.comment
+    assert "`Case 20`** · regressed\n\n- 🟩 → 🟥🟥🟥" in world.comment and "3 runs spent" in world.comment
     assert "100.0% on the base branch" in world.comment
     assert not (world.workspace / "out/history.json").exists()
 
@@ -80,6 +80,7 @@ def test_classes(strip, now, extra, expected):
         (["FPP", "?PP", "FPP"], {}, "regressions", "1", 3),
         (["FPP", "?PP"], {}, "regressions-unknown", "1", 3),
         (["?PP"], {}, "regressions-unknown", "0", 1),
+        (["---"], {}, "regressions-unknown", "0", 1),
         (["-PP"], {}, "regressions-unknown", "0", 1),
         (["FPP", "PPP"], {"min_pass_rate": 90}, "below-threshold", "1", 1),
         (["FPP", "PPP"], {"critical": "Case 1"}, "critical-failed", "1", 1),

@@ -91,7 +91,7 @@ def test_no_report_lets_outside_text_act(tmp_path, name, body, platform):
     with World(tmp_path, platform, [case], virtual=True) as world:
         world.simulator.agents["refused"] = Agent([])
         world.front.fault("refused", error(403, body))
-        title = re.sub("[\n\0]", "", name)[:100] + "1"
+        title = re.sub("[\n\0\ud800🙂]", "", name)[:100] + "1"
         suites = [{"agent-id": "a3f9c2e17b4d08", "name": title}, {"agent-id": "refused"}]
         world.write("evals.yml", json.dumps({"suites": suites}))
         ran = world.action(agent_id=None, config="evals.yml", json_report="r.json", junit_report="r.xml")
@@ -127,7 +127,7 @@ def test_secrets_appear_nowhere_even_when_echoed(real):
         token,
     ]
     world.agent.cases = [
-        Exchange(f"{key} {n}", "fail", answer="x" * 385 + " " + form, reason=form) for n, form in enumerate(forms)
+        Exchange(f"{key} {n}", "fail", answer="x" * 225 + " " + form, reason=form) for n, form in enumerate(forms)
     ]
     world.on("push")
     ran = world.action(min_pass_rate=0, json_report="r.json", junit_report="r.xml", history_file="h.json")

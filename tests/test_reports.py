@@ -1,7 +1,7 @@
 """The shape and the size of each report."""
 
+import gzip
 import json
-import os
 import re
 from xml.etree import ElementTree
 
@@ -10,6 +10,7 @@ import yaml
 
 from gate.report.outputs import DESCRIPTIONS
 from gate.simulator.agent import Agent, Exchange
+from gate.simulator.server import Reply
 from gate.simulator.support_suite import support_suite
 from tests.support.github import HEAD
 from tests.support.world import AGENT, ROOT, cases
@@ -97,8 +98,15 @@ def test_a_reply_past_the_size_limit_is_refused(virtual, monkeypatch, declared):
     monkeypatch.setattr("gate.http.MAX_REPLY_BYTES", 5000)
     world = virtual(cases("P", answer="x" * 6000))
     if not declared:
-        world.front.fault("/runs/.", lambda request, app: type(app(request))(200, chunks=iter(lambda: b" " * 999, b"")))
+        world.front.fault("/runs/.", lambda request, app: Reply(200, chunks=iter(lambda: b" " * 999, b"")))
     assert world.action().outcome == (3, "inconclusive", "reply-too-large")
+
+
+def test_a_reply_that_is_compressed_twice_is_refused(virtual):
+    world = virtual()
+    packed = gzip.compress(gzip.compress(b'{"data": []}'))
+    world.front.fault(".", Reply(200, headers={"Content-Encoding": "gzip, gzip"}, chunks=[packed]))
+    assert world.action().outputs["reason"] == "reply-too-large"
 
 
 def test_a_failed_write_keeps_the_old_file_and_the_verdict(virtual, monkeypatch):
@@ -109,5 +117,5 @@ def test_a_failed_write_keeps_the_old_file_and_the_verdict(virtual, monkeypatch)
     monkeypatch.setattr("gate.report.json_report.render", full_disk)
     world = virtual()
     ran = world.action(json_report=world.write("r.json", "old"))
-    assert (ran.code, world.read("r.json"), os.listdir(world.workspace)) == (0, "old", ["r.json"])
+    assert (ran.code, world.read("r.json"), len([*world.workspace.iterdir()])) == (0, "old", 1)
     assert "No space left" in ran.warnings[0] and AGENT in world.comment

@@ -153,8 +153,9 @@ def test_a_proxys_page_is_not_mistaken_for_the_platforms_word(real, reply, reaso
     assert "<h1>" not in world.everything_written(ran)
 
 
-def test_a_bug_is_red_under_every_fail_on_and_shows_no_traceback(virtual, monkeypatch):
-    monkeypatch.setattr("gate.platforms.chatvia._case", lambda result: 1 / 0)
+@pytest.mark.parametrize("place", ["gate.platforms.chatvia._case", "gate.report.markdown.render", "gate.main.resolve"])
+def test_a_bug_is_red_under_every_fail_on_and_shows_no_traceback(virtual, monkeypatch, place):
+    monkeypatch.setattr(place, lambda *_, **__: 1 / 0)
     world = virtual()
     world.env["RUNNER_DEBUG"] = ""
     assert world.action(fail_on="never").outcome == (3, "inconclusive", "internal-error")

@@ -57,8 +57,11 @@ class _Page(Wire, Generic[W]):
     pagination_key: str | None = None
 
 
-class _Batch(Wire):
+class _Started(Wire):
     test_case_batch_job_id: Id
+
+
+class _Batch(_Started):
     status: str
     response_engine: _Engine
     pass_count: Count
@@ -108,7 +111,7 @@ class Adapter(Platform):
             "response_engine": self._engine.model_dump(exclude_none=True),
             "test_case_definition_ids": self._expected,
         }
-        batch = await self.api.start("/create-batch-test", _Batch, body)
+        batch = await self.api.start("/create-batch-test", _Started, body)
         return Run(total=len(self._expected), id=batch.test_case_batch_job_id)
 
     async def poll(self, run_id: str) -> Run:

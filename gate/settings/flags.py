@@ -69,7 +69,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _add(command: argparse.ArgumentParser, setting: Setting) -> None:
-    text = setting.help.replace("`", "").replace("%", "%%").replace(", one a line", "")
+    text = setting.help.replace("`", "").replace("%", "%%").replace(", one a line,", "").replace(", one a line", "")
     text += " May be repeated." * setting.is_list + f" Default: {setting.default}." * bool(setting.default)
     flag, last_word = f"--{setting.name}", setting.name.split("-")[-1]
     if setting.read is values.boolean:

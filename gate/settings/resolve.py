@@ -1,6 +1,7 @@
 """Combines inputs, config file, environment and defaults, and finds every mistake before anything is paid for."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from gate.settings.model import SETTINGS, Access, Layer, Step, Suite, Target, Ty
 G = TypeVar("G", Suite, Step, Access)
 
 MAX_INSTRUCTIONS_BYTES = 2**20
+_UNTYPABLE = re.compile(r"[\0\ud800-\udfff]")
 _READ = ("config", "instructions-file")
 _WRITTEN = ("history-file", "json-report", "junit-report")
 
@@ -87,8 +89,8 @@ class _Resolver:
         for name, typed in layer.items():
             if name in SETTINGS and SETTINGS[name].group is group:
                 try:
-                    if "\0" in typed.text:
-                        raise ValueError("it holds a NUL character. Type it again.")
+                    if _UNTYPABLE.search(typed.text):
+                        raise ValueError("it holds a NUL or a broken character. Type it again.")
                     value = SETTINGS[name].read(typed.text)
                     if typed.where and isinstance(value, Path) and not _in_workspace(value):
                         raise ValueError("a path in a config file must stay inside the working directory, out of .git.")
@@ -176,7 +178,7 @@ class _Resolver:
     def _without_wrong_paths(self, step: Step, layers: list[Layer]) -> Step:
         """Reports are written on wrong settings too, so a path that is refused must not stay in force."""
         read = ((name, layer[name].text) for layer in layers for name in _READ if name in layer)
-        taken = {os.path.realpath(text): name for name, text in read if "\0" not in text}
+        taken = {os.path.realpath(text): name for name, text in read if not _UNTYPABLE.search(text)}
         refused: dict[str, Any] = {}
         for name in _WRITTEN:
             if path := getattr(step, SETTINGS[name].attribute):
