@@ -33,7 +33,7 @@ openapi: .venv/dev.done
 	$(BIN)/python -m tools.check_openapi
 
 pictures: .venv/dev.done
-	$(BIN)/python -m tools.pictures $(ARGS)
+	$(BIN)/python -m tools.pictures
 
 # Two run-time locks, so that the Dockerfile can install them side by side. cryptography serves only PyGithub's
 # login as an App, and pycparser only the building of C extensions; the gate does neither.

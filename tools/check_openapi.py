@@ -1,0 +1,88 @@
+"""Checks the GitHub stand-in, and what the gate sends to it, against GitHub's own OpenAPI description. Needs npm.
+
+The stand-in sends a subset of each object. So each field that it sends must exist and fit, but none is required.
+"""
+
+import json
+import tempfile
+from pathlib import Path
+
+from jsonschema import Draft4Validator
+
+from tests.support.github import HEAD, ROUTES
+from tests.support.world import World
+from tools import npm
+
+PACKAGE = "@octokit/openapi@24.0.0"
+
+
+def exchanges():
+    """Real runs of the gate that between them use every route."""
+    with tempfile.TemporaryDirectory() as folder, World(Path(folder), "chatvia", "PP", virtual=True) as world:
+        world.store_artifacts()
+        world.github.login, world.github.graphql = "robot", False
+        world.on("push")
+        ran = world.action(history_file="history.json", status_context="evals")
+        world.github.upload(ran.outputs["history-artifact"], world.read("history.json"))
+        run = {"head_sha": HEAD, "head_branch": "feature", "event": "pull_request"}
+        world.on("workflow_run", {"workflow_run": {**run, "head_repository": {"full_name": "acme/shop"}}})
+        world.action(max_regressions=0)
+        world.on("issue_comment", {"issue": {"number": 7, "pull_request": {}}})
+        world.action()
+        return world.github.exchanges
+
+
+class Description:
+    def __init__(self, document):
+        self.document = document
+
+    def resolve(self, node):
+        while "$ref" in node:
+            _, _, kind, name = node["$ref"].split("/")
+            node = self.document["components"][kind][name]
+        return node
+
+    def misfits(self, value, schema, where):
+        schema = self.resolve(schema)
+        if options := schema.get("oneOf") or schema.get("anyOf"):
+            yield from min((list(self.misfits(value, option, where)) for option in options), key=len)
+        elif value is not None or not schema.get("nullable"):
+            shallow = Draft4Validator({key: schema[key] for key in ("type", "enum") if key in schema})
+            yield from (f"{where}: {error.message}" for error in shallow.iter_errors(value))
+            for item in value if isinstance(value, list) else ():
+                yield from self.misfits(item, schema.get("items", {}), f"{where}[]")
+            for name, item in value.items() if isinstance(value, dict) else ():
+                field = schema.get("properties", {}).get(name)
+                yield from self.misfits(item, field, f"{where}.{name}") if field else [f"{where}.{name}: no such field"]
+
+    def check(self, template, request, reply):
+        operation = self.document["paths"].get(template, {}).get(request.method.lower())
+        if not operation:
+            yield "no such route"
+            return
+        parameters = {self.resolve(parameter)["name"] for parameter in operation.get("parameters", ())}
+        yield from (f"no such parameter: {name}" for name in request.query.keys() - parameters)
+        if request.body:
+            schema = operation["requestBody"]["content"]["application/json"]["schema"]
+            yield from self.misfits(request.json, schema, "request")
+            yield from (f"request lacks {name}" for name in set(schema.get("required", ())) - request.json.keys())
+        if str(reply.status) not in operation["responses"]:
+            yield f"undeclared status {reply.status}"
+        elif content := self.resolve(operation["responses"][str(reply.status)]).get("content"):
+            yield from self.misfits(reply.data, content["application/json"]["schema"], "reply")
+
+
+def main():
+    description = Description(json.loads(npm.file_of(PACKAGE, "generated/api.github.com.json")))
+    seen = exchanges()
+    used = {(request.method, template) for template, request, _ in seen}
+    faults = {f"{method} {template}: never used" for method, template in ROUTES.keys() - used}
+    for template, request, reply in seen:
+        faults |= {f"{request.method} {template}: {fault}" for fault in description.check(template, request, reply)}
+    print(f"{len(seen)} exchanges on {len(used)} routes against {PACKAGE}: {len(faults)} faults")
+    print(*sorted(faults), sep="\n")
+    return bool(faults)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
