@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from gate.report import wording
 from gate.result import Result, SuiteResult
-from gate.verdict import Counts, Judged
+from gate.verdict import Judged
 
 FORMAT, VERSION = "agent-eval-gate/report", 1
 
@@ -19,7 +19,7 @@ def render(result: Result) -> Iterator[str]:
         "verdict": result.verdict,
         "reason": result.reason.code,
         "exit_code": result.exit_code,
-        **_counts(result.counts),
+        **wording.figures(result.counts),
         "regressions": result.regressions,
         "commit": result.commit,
         "details": "none" if result.details_hidden else "full",
@@ -27,13 +27,6 @@ def render(result: Result) -> Iterator[str]:
     }
     yield from json.JSONEncoder(indent=2, ensure_ascii=False).iterencode(report)
     yield "\n"
-
-
-def _counts(counts: Counts | None) -> dict[str, object]:
-    return {
-        "pass_rate": float(wording.rate(counts.passed, counts.total)) if counts and counts.total else None,
-        **{name: counts and getattr(counts, name) for name in ("passed", "failed", "ungraded", "total")},
-    }
 
 
 def _suite(result: SuiteResult) -> dict[str, object]:
@@ -45,7 +38,7 @@ def _suite(result: SuiteResult) -> dict[str, object]:
         "verdict": judgement.verdict,
         "reason": judgement.reason.code,
         "min_pass_rate": float(result.suite.min_pass_rate) if result.suite.platform else None,
-        **_counts(judgement.counts),
+        **wording.figures(judgement.counts),
         "regressions": judgement.regressions,
         "findings": [
             {"reason": found.reason.code, "cause": found.cause, "remedy": found.remedy, "quotes": found.quotes}

@@ -19,13 +19,11 @@ DESCRIPTIONS = {
 
 
 def render(result: Result) -> dict[str, str]:
-    counts = result.counts
     run = result.suites[0].run if len(result.suites) == 1 else None
     values = {
         "verdict": result.verdict,
         "reason": result.reason.code,
-        "pass-rate": wording.rate(counts.passed, counts.total) if counts and counts.total else None,
-        **{name: counts and getattr(counts, name) for name in ("passed", "failed", "ungraded", "total")},
+        **{name.replace("_", "-"): figure for name, figure in wording.figures(result.counts).items()},
         "regressions": result.regressions,
         "run-id": run and run.id,
         "run-url": run and run.url,

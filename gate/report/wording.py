@@ -29,6 +29,14 @@ def rate(passed: int, total: int) -> str:
     return f"{whole}.{tenth}"
 
 
+def figures(counts: Counts | None) -> dict[str, float | None]:
+    """The counts as numbers, for programs to read."""
+    return {
+        "pass_rate": float(rate(counts.passed, counts.total)) if counts and counts.total else None,
+        **{name: getattr(counts, name, None) for name in ("passed", "failed", "ungraded", "total")},
+    }
+
+
 def tally(counts: Counts) -> str:
     ungraded = f", {counts.ungraded} ungraded" if counts.ungraded else ""
     return f"{counts.passed} of {counts.total} passed ({rate(counts.passed, counts.total)}%){ungraded}"
