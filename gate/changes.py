@@ -50,7 +50,6 @@ def classify(strip: str, mark: str, extra: str) -> Change | None:
 class Difference:
     """How a run differs from the agent's previous one. Shown only: that run may be anyone's."""
 
-    run_id: str | None
     url: str | None
     passed: int
     total: int
@@ -69,7 +68,6 @@ def difference(previous: Run, run: Run) -> Difference:
 
     present = PASS + FAIL + UNGRADED
     return Difference(
-        previous.id,
         previous.url,
         passed=[*old.values()].count(PASS),
         total=previous.total,

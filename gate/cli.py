@@ -20,7 +20,7 @@ def command() -> NoReturn:
 
 def _process(argv: list[str] | None) -> NoReturn:
     signals = Signals().install()
-    # Imports make many objects and no garbage, and a large reply is parsed twice as fast with fewer collections.
+    # Imports and large replies make many objects and little garbage, so frequent collections are wasted.
     gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")

@@ -6,6 +6,9 @@ from contextlib import asynccontextmanager
 
 from gate.reasons import Problem, Reason
 
+CUT_SHORT = (Reason.TIMEOUT, Reason.INTERRUPTED)
+"""The reasons with which a deadline ends a wait."""
+
 
 def now() -> float:
     return asyncio.get_running_loop().time()

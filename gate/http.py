@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from gate import __version__
+from gate import USER_AGENT
 from gate.allowance import Allowance
-from gate.deadline import Deadline
+from gate.deadline import CUT_SHORT, Deadline
 from gate.reasons import Problem, Reason
 
 M = TypeVar("M", bound=BaseModel)
@@ -33,7 +33,7 @@ def open_client(ca_bundle: str | None) -> httpx.AsyncClient:
     try:
         return httpx.AsyncClient(
             verify=tls_context(ca_bundle),
-            headers={"User-Agent": f"agent-eval-gate/{__version__}", "Accept": "application/json"},
+            headers={"User-Agent": USER_AGENT, "Accept": "application/json"},
             limits=httpx.Limits(keepalive_expiry=60),
         )
     except OSError as error:
@@ -125,7 +125,7 @@ class Api:
             try:
                 return await self._attempt(request, model, Reason.AGENT_NOT_FOUND, seconds)
             except Problem as problem:
-                if problem.reason not in (Reason.TIMEOUT, Reason.INTERRUPTED):
+                if problem.reason not in CUT_SHORT:
                     raise
                 cause = f"{problem.finding.cause} The start was still unanswered, so a run may go on and be billed."
                 raise Problem(problem.reason, cause=cause) from None

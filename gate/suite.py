@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from gate import changes
 from gate.boundary import collecting
+from gate.deadline import CUT_SHORT
 from gate.history import Past
 from gate.history_source import HistorySource
 from gate.instructions import check_instructions
@@ -19,7 +20,6 @@ from gate.verdict import Judgement, judge
 from gate.waiting import wait
 
 _COMPARISON_SECONDS = 1
-_CUT_SHORT = (Reason.TIMEOUT, Reason.INTERRUPTED)
 _GONE = (Reason.RUN_LOST, Reason.RUN_NOT_FOUND)
 
 
@@ -42,12 +42,12 @@ class SuiteGate:
         with collecting(self._trouble, self.log):
             await self._first_run()
             await self._read_history()
-            while rerun := self._judge().rerun:
-                await self._confirm(rerun)
+        while (judgement := self._judge()).rerun:
+            await self._confirm(judgement.rerun)
         return SuiteResult(
             suite.title,
             suite,
-            self._judge(),
+            judgement,
             run=self._runs[0] if self._runs else None,
             extra_runs=tuple(run.id for run in self._runs[1:]),
             notes=(*(self._runs[0].notes if self._runs else ()), *self._notes),
@@ -110,7 +110,7 @@ class SuiteGate:
             return
         if not reason:
             self._notes.append(f"`fail-fast` stopped the wait after {len(run.cases)} of {run.total} cases.")
-        may_cancel = not self.target.suite.run_id and (not reason or reason in _CUT_SHORT)
+        may_cancel = not self.target.suite.run_id and (not reason or reason in CUT_SHORT)
         cancelled = await self.platform.cancel(run.id) if may_cancel else None
         if cancelled:
             self._notes.append("The gate cancelled the run on the platform, so it cannot be resumed.")

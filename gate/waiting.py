@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from gate.deadline import now
+from gate.deadline import CUT_SHORT, now
 from gate.pacing import BLIND_GAP, LONGEST_GAP, SHORTEST_GAP, Pacer
 from gate.platforms.protocol import Platform
 from gate.reasons import Finding, Problem, Reason, finding
@@ -90,7 +90,7 @@ class _Poller:
                 return run
 
     def explain(self, found: Finding, run: Run) -> Finding:
-        if found.reason not in (Reason.TIMEOUT, Reason.INTERRUPTED):
+        if found.reason not in CUT_SHORT:
             return found
         cause = f"{found.cause} {len(run.cases)} of {run.total} cases were done."
         return finding(found.reason, *(found.quotes or self._trouble), cause=cause)

@@ -10,7 +10,7 @@ import requests
 from github import Auth, Github, GithubException
 from github.Repository import Repository
 
-from gate import __version__
+from gate import USER_AGENT
 from gate.github.event import Event
 from gate.github.trouble import Trouble, explain
 
@@ -33,7 +33,7 @@ class Client:
         return Github(
             auth=Auth.Token(self.token),
             base_url=self.event.api_url,
-            user_agent=f"agent-eval-gate/{__version__}",
+            user_agent=USER_AGENT,
             api_version="2022-11-28",
             verify=self.ca_bundle or True,
             timeout=REQUEST_SECONDS,

@@ -10,6 +10,7 @@ from github import GithubException, UnknownObjectException
 from github.IssueComment import IssueComment
 
 from gate.github.client import Client, attempt
+from gate.github.trouble import is_rate_limit
 
 _PERMISSION = "pull-requests: write"
 _ONE_SECOND = timedelta(seconds=1)
@@ -110,6 +111,6 @@ class StickyComment:
             try:
                 return str(ask())
             except GithubException as error:
-                if error.status >= 500 or error.status == 429 or "rate limit" in str(error.data).lower():
+                if error.status >= 500 or is_rate_limit(error.status, str(error.data)):
                     raise
         return "github-actions[bot]"

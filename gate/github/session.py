@@ -167,6 +167,7 @@ class Session:
                 comment.survey()
             return comment
 
+        # With only a status to set, the thread still runs: it imports PyGithub while the platform works.
         if not (self._commenting and event.pull) and not self._settings.step.status_context:
             return None
         await asyncio.sleep(HEAD_START_SECONDS)

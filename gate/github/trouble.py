@@ -5,11 +5,14 @@ class Trouble(Exception):
     """Its text is a cause and a remedy."""
 
 
+def is_rate_limit(status: int, message: str) -> bool:
+    return status == 429 or "rate limit" in message.lower()
+
+
 def explain(status: int, message: str, permission: str) -> Trouble:
-    said = message.lower()
-    if status == 429 or "rate limit" in said:
+    if is_rate_limit(status, message):
         return Trouble("GitHub's rate limit was reached. Re-run later, or pass a github-token with its own allowance.")
-    if "locked" in said:
+    if "locked" in message.lower():
         return Trouble("The pull request is locked. Unlock it, or set comment-mode: never.")
     if status == 401:
         return Trouble("GitHub refused the token. Pass a valid github-token.")

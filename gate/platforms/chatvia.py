@@ -242,7 +242,7 @@ def _case(result: _Result) -> Case:
         latency_ms=result.latency_ms,
         tokens=result.tokens,
         details=Details(
-            answer=result.actual_output or (None if outage else result.actual_output),
+            answer=None if outage and not result.actual_output else result.actual_output,
             answer_truncated=bool(result.actual_output_truncated),
             reason=result.judge_rationale,
             sources=result.sources_used or (),

@@ -12,7 +12,7 @@ from gate.text import one_line
 from gate.verdict import Counts, Judged
 
 ICONS = {Verdict.PASS: "✅", Verdict.FAIL: "❌", Verdict.INCONCLUSIVE: "⚠️"}
-CASE_ICONS = {Outcome.PASSED: "✅", Outcome.FAILED: "❌", Outcome.UNGRADED: "❔"}
+CASE_ICONS = {Outcome.FAILED: "❌", Outcome.UNGRADED: "❔"}
 DETAILS_HIDDEN = "Questions, answers and reasons are left out; `details: full` includes them."
 _SQUARES = str.maketrans({PASS: "🟩", FAIL: "🟥", UNGRADED: "🟨", ABSENT: "⬜"})
 _BARS = "▁▂▃▄▅▆▇█"

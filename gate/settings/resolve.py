@@ -131,7 +131,7 @@ class _Resolver:
                 "api-key",
                 (
                     "the config file would choose which vendor receives this key. Set platform in the workflow, "
-                    f"or pass the key as {suite.platform.upper()}_API_KEY."
+                    f"or pass the key as {platforms.key_variable(suite.platform)}."
                 ),
             )
         try:

@@ -80,9 +80,6 @@ class Front:
 
         self.fault(pattern, edited)
 
-    def heal(self):
-        self._faults.clear()
-
     def count(self, pattern):
         return sum(bool(re.search(pattern, f"{each.method} {each.path}")) for each in self.requests)
 
@@ -205,9 +202,9 @@ class World(contextlib.ExitStack):
         return self._ran(process.returncode, log.decode())
 
     def in_process(self, argv, env, new_loop):
-        self.signals, log = Signals(), io.StringIO()
+        log = io.StringIO()
         with contextlib.chdir(self.workspace):
-            return self._ran(main(argv, {"RUNNER_DEBUG": "1", **env}, log, self.signals, new_loop), log.getvalue())
+            return self._ran(main(argv, {"RUNNER_DEBUG": "1", **env}, log, Signals(), new_loop), log.getvalue())
 
     def write(self, name, content):
         (self.workspace / name).write_bytes(content if isinstance(content, bytes) else content.encode())
