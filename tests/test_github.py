@@ -8,7 +8,7 @@ import pytest
 from gate.simulator.agent import error
 from gate.simulator.server import Reply
 from tests.support.github import BOT, HEAD, MERGE, OLDER, REPOSITORY_ID, pull
-from tests.support.world import after_acting, cases, drop, html, pull_request
+from tests.support.world import ROOT, after_acting, cases, drop, html, pull_request
 
 CREATE = "POST .*/comments"
 
@@ -179,6 +179,15 @@ def test_a_github_that_hangs_does_not_stall_the_step(real, monkeypatch):
     ran = world.in_process(None, world.environment({}), asyncio.new_event_loop)
     released.set()
     assert ran.code == 0 and "did not answer in time" in ran.warnings[0]
+
+
+def test_a_run_that_ends_while_pygithub_is_loading_is_still_posted(real):
+    world = real(cases("P", seconds=0.3), "responsecx")
+    stalled = ROOT / "tests/support/stalled_import.py"
+    ran = world.finish(world.spawn(stalled, status_context="evals"))
+    assert (ran.code, ran.warnings) == (0, [])
+    assert "1 of 1 passed" in world.comment
+    assert [status["state"] for status in world.github.statuses] == ["success"]
 
 
 def workflow_run(**fields):

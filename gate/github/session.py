@@ -12,6 +12,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
+from importlib import import_module
 from typing import TYPE_CHECKING, TypeVar
 
 from gate.deadline import Deadline
@@ -30,6 +31,7 @@ HEAD_START_SECONDS = 0.1
 CLOSING_SECONDS = 8
 HURRIED_SECONDS = 3.5
 """From a signal to the exit. The runner allows 7.5 s."""
+_IMPORTING = threading.Lock()
 
 
 async def _in_thread(work: Callable[[], T]) -> T:
@@ -39,6 +41,9 @@ async def _in_thread(work: Callable[[], T]) -> T:
 
     def run() -> None:
         try:
+            # PyGithub's modules import each other. Two threads that enter by different ones get an ImportError.
+            with _IMPORTING:
+                import_module("gate.github.client")
             outcome.set_result(work())
         except Trouble as trouble:
             outcome.set_exception(trouble)

@@ -193,8 +193,8 @@ class World(contextlib.ExitStack):
             return self.in_process(argv, variables, self.clock.new_loop)
         return self.finish(self._popen([*GUARDED_PYTHON, str(ROOT / "tests/support/command.py"), *argv], variables))
 
-    def spawn(self, **inputs):
-        return self._popen([*GUARDED_PYTHON, str(ROOT / "entrypoint.py")], self.environment(inputs))
+    def spawn(self, *wrappers, **inputs):
+        return self._popen([*GUARDED_PYTHON, *wrappers, ROOT / "entrypoint.py"], self.environment(inputs))
 
     def finish(self, process):
         log, errors = process.communicate(timeout=60)
