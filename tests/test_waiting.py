@@ -173,7 +173,25 @@ def test_a_signal_ends_the_step_red_with_its_reports_written(real, number, platf
     process.send_signal(number)
     ran = world.finish(process)
     assert ran.outcome == (3, "inconclusive", "interrupted")
+    assert not ran.warnings
     assert "interrupted" in ran.summary and "interrupted" in world.comment
+    assert [status["state"] for status in world.github.statuses] == ["error"]
+
+
+def test_a_signal_during_the_search_for_an_unconfirmed_run_is_an_interruption(real):
+    world, searching = real(), threading.Event()
+
+    def start(request, app):
+        world.front.fault("GET", lambda request, app: searching.set() or app(request))
+        return html(502)
+
+    world.front.fault(START, start)
+    process = world.spawn(fail_on="never", status_context="evals")
+    assert searching.wait(30)
+    process.terminate()
+    ran = world.finish(process)
+    assert ran.outcome == (3, "inconclusive", "interrupted")
+    assert "may have started and be billed" in ran.summary
     assert [status["state"] for status in world.github.statuses] == ["error"]
 
 

@@ -1,7 +1,6 @@
 """Chatvia: self-hosted, with runs that are scored in the background."""
 
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from itertools import takewhile
@@ -177,22 +176,32 @@ class Adapter(Platform):
 
     async def _adopt(self, problem: Problem) -> Run:
         """The run's row is written before its jobs are queued, so a failed start may still have made one."""
+        unknown = problem.finding
+        try:
+            new = await self._new_runs()
+        except Problem as during:
+            if during.reason is Reason.INTERRUPTED:
+                cause = f"{during.finding.cause} {unknown.cause}"
+                raise Problem(Reason.INTERRUPTED, *unknown.quotes, cause=cause, remedy=unknown.remedy) from None
+            raise problem from None
+        if not new:
+            raise problem
+        if len(new) > 1:
+            ids = ", ".join(f"`{listed.id}`" for listed in new[:5])
+            cause = f"{unknown.cause} Several new runs could be ours: {ids}."
+            raise Problem(Reason.START_UNKNOWN, *unknown.quotes, cause=cause)
+        run = self._begun(new[0])
+        note = "The start got no clear answer, so the gate adopted the agent's one new run."
+        return replace(run, notes=(*run.notes, note))
+
+    async def _new_runs(self) -> list[_Listed]:
         known = {listed.id for listed in self._newest.data}
-        with suppress(Problem):
-            for pause in _ADOPTION_PAUSES:
-                await self.api.deadline.sleep(pause)
-                # Newest first, and only up to a known run: a deletion brings an old one onto the page.
-                new = list(takewhile(lambda listed: listed.id not in known, (await self._list()).data))
-                if len(new) > 1:
-                    ids = ", ".join(f"`{listed.id}`" for listed in new[:5])
-                    cause = f"{problem.finding.cause} Several new runs could be ours: {ids}."
-                    problem = Problem(Reason.START_UNKNOWN, *problem.finding.quotes, cause=cause)
-                    break
-                if new:
-                    run = self._begun(new[0])
-                    note = "The start got no clear answer, so the gate adopted the agent's one new run."
-                    return replace(run, notes=(*run.notes, note))
-        raise problem
+        for pause in _ADOPTION_PAUSES:
+            await self.api.deadline.sleep(pause)
+            # Newest first, and only up to a known run: a deletion brings an old one onto the page.
+            if new := list(takewhile(lambda listed: listed.id not in known, (await self._list()).data)):
+                return new
+        return []
 
     def _begun(self, run: _Listed) -> Run:
         capped = (
