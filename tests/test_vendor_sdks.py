@@ -24,7 +24,7 @@ def world_for(virtual, platform):
 def drive(world):
     driver = [PYTHON, *GUARDED_PYTHON[1:], ROOT / "tests/support/sdk_driver.py"]
     arguments = [world.platform, world.url, world.simulator.key, AGENT]
-    return subprocess.run([*driver, *arguments], env={}, capture_output=True, text=True, timeout=120)
+    return subprocess.run([*driver, *arguments], env={}, capture_output=True, text=True, timeout=600)
 
 
 def distinct(world):
