@@ -29,7 +29,7 @@ async def wait(
         return run
     poller = _Poller(platform, run.id, known=ours)
     pacer, began, gap = Pacer(), now(), SHORTEST_GAP if ours else 0
-    settled_by = float("inf")
+    settled_by, answered_at = float("inf"), float("-inf")
     try:
         while True:
             await poller.pause(gap)
@@ -46,6 +46,8 @@ async def wait(
             # Counted from the request, not the reply; a poll of several pages waits for each.
             floor = SHORTEST_GAP * min(platform.api.requests - requests, 8)
             gap = max(gap, floor) - (now() - asked_at)
+            # A poll may arrive late, but not after its reply: so the server never sees three in a second.
+            gap, answered_at = max(gap, answered_at + 1 - now()), now()
     except Problem as problem:
         return replace(run, problem=poller.explain(problem.finding, run))
 

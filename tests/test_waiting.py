@@ -209,6 +209,21 @@ def test_a_run_that_ends_in_a_burst_is_seen_sooner_than_by_a_plain_loop(virtual,
     assert world.now() - world.simulator.runs[0].end < 5
 
 
+def test_polls_that_are_delayed_on_the_way_do_not_arrive_in_a_bunch(virtual):
+    world, arrivals = virtual(cases("P" * 20, seconds=0.1)), []
+    world.agent.cases[-1] = replace(world.agent.cases[-1], seconds=8)
+
+    def delayed(request, app):
+        world.sleep(0.3 * (len(arrivals) % 3 == 0))
+        arrivals.append(world.now())
+        return app(request)
+
+    world.front.fault(POLL, delayed)
+    assert world.cli().code == 0
+    assert len(arrivals) > 9
+    assert min(third - first for first, third in zip(arrivals, arrivals[2:], strict=False)) > 0.999
+
+
 @pytest.mark.parametrize("workers", [1, 4])
 def test_polling_is_sparse_yet_prompt_on_a_steady_run(virtual, workers):
     generator, lags, requests = random.Random(workers), [], []
