@@ -98,8 +98,7 @@ class Adapter(Platform):
         if self._branch_id and agent.branch_id not in (None, self._branch_id):
             raise Problem(Reason.VERSION_NOT_FOUND, cause="ElevenLabs answered for another branch than the one named.")
         self._expected = self._tests = {test.key: test for test in agent.tests or ()}
-        if not self._tests and not self.suite.run_id:
-            raise Problem(Reason.EMPTY_SUITE, cause="The agent has no tests attached. No run was started.")
+        self._refuse_empty(self._tests, "The agent has no tests attached.")
         return f"one invocation of the agent's {len(self._tests)} attached tests"
 
     async def start(self, only: Collection[str] = ()) -> Run:
@@ -115,8 +114,7 @@ class Adapter(Platform):
         foreign = run.agent_id not in (None, self.suite.agent_id) or bool(
             self._branch_id and run.branch_id not in (None, self._branch_id)
         )
-        if foreign and self.suite.run_id:
-            raise Problem(Reason.RUN_NOT_FOUND)
+        self._refuse_foreign(foreign)
         keys = {*self._expected, *(test.key for test in run.test_runs)}
         total = max(len(keys) * (run.repeat_count or 1), len(run.test_runs))
         cases = tuple(_case(test) for test in run.test_runs if test.status != "pending")

@@ -8,7 +8,7 @@ import httpx
 from gate.allowance import Allowance
 from gate.deadline import Deadline
 from gate.http import Api, Refusal
-from gate.reasons import Problem
+from gate.reasons import Problem, Reason
 from gate.run import Run
 from gate.settings.model import Suite, Target
 
@@ -67,3 +67,13 @@ class Platform(Protocol):
     async def instructions(self) -> str | None:
         """The agent's live instructions, or None if the platform does not show them."""
         return None
+
+    def _refuse_empty(self, cases: Collection[object], cause: str) -> None:
+        """A run named by `run-id` can be judged even if today's suite is empty."""
+        if not cases and not self.suite.run_id:
+            raise Problem(Reason.EMPTY_SUITE, cause=f"{cause} No run was started.")
+
+    def _refuse_foreign(self, foreign: bool) -> None:
+        """Another agent's run is a wrong `run-id`. If we started it, the adapter reports a contradiction instead."""
+        if foreign and self.suite.run_id:
+            raise Problem(Reason.RUN_NOT_FOUND)

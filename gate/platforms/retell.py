@@ -96,10 +96,7 @@ class Adapter(Platform):
         owner = engine.model_dump(include={"type", _ENGINE_IDS[engine.type]})
         listed = await self._pages("/v2/list-test-case-definitions", _Page[_Definition], Reason.AGENT_NOT_FOUND, owner)
         self._expected = self._definitions = list(dict.fromkeys(item.test_case_definition_id for item in listed))
-        if not listed and not self.suite.run_id:
-            raise Problem(
-                Reason.EMPTY_SUITE, cause="The agent's response engine has no test cases. No run was started."
-            )
+        self._refuse_empty(listed, "The agent's response engine has no test cases.")
         if len(self._definitions) > MAX_BATCH:
             cause = f"The agent has {len(self._definitions)} test cases, and a Retell batch takes {MAX_BATCH}."
             raise Problem(Reason.AGENT_UNTESTABLE, cause=cause, remedy="Remove test cases that are no longer needed.")
@@ -117,8 +114,7 @@ class Adapter(Platform):
     async def poll(self, run_id: str) -> Run:
         batch = await self.api.get(f"/get-batch-test/{run_id}", _Batch, missing=Reason.RUN_NOT_FOUND)
         foreign = not self._engine.covers(batch.response_engine)
-        if foreign and self.suite.run_id:
-            raise Problem(Reason.RUN_NOT_FOUND)
+        self._refuse_foreign(foreign)
         ended = batch.status != "in_progress"
         if ended or batch.counts != _count(self._jobs):
             jobs = await self._pages(f"/v2/list-test-runs/{run_id}", _Page[_Job], Reason.RUN_NOT_FOUND, {})

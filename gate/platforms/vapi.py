@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from gate.platforms.protocol import Platform
 from gate.platforms.wire import MAX_PAGES, Count, Id, Shown, Wire, contradiction, seconds_between, unknown_status
-from gate.reasons import Finding, Problem, Reason, finding
+from gate.reasons import Finding, Reason, finding
 from gate.run import Case, Details, Outcome, Run
 from gate.settings.model import Suite
 
@@ -132,8 +132,7 @@ class Adapter(Platform):
         kind = "squad" if ("squad", self.suite.agent_id) in assigned else "assistant"
         self._target = {"type": kind, f"{kind}Id": self.suite.agent_id}
         self._expected, self._items = set(suite.simulation_ids), {}
-        if not self._expected and not self.suite.run_id:
-            raise Problem(Reason.EMPTY_SUITE, cause="The suite has no simulations. No run was started.")
+        self._refuse_empty(self._expected, "The suite has no simulations.")
         return f"one run of {len(self._expected)} simulations against the {kind}, in text mode"
 
     async def start(self, only: Collection[str] = ()) -> Run:
@@ -152,8 +151,7 @@ class Adapter(Platform):
     async def poll(self, run_id: str) -> Run:
         run = await self.api.get(f"{_RUNS}/{run_id}", _Run, missing=Reason.RUN_NOT_FOUND)
         foreign = self.suite.agent_id not in (run.target.get("assistantId"), run.target.get("squadId"))
-        if foreign and self.suite.run_id:
-            raise Problem(Reason.RUN_NOT_FOUND)
+        self._refuse_foreign(foreign)
         ended = run.status not in ("queued", "running")
         self._size = max(self._size, run.item_counts.total if run.item_counts else 0)
         if ended or not run.item_counts or run.item_counts != self._counts:
