@@ -160,20 +160,21 @@ class Session:
 
     async def _survey(self) -> "StickyComment | None":
         event = await asyncio.shield(self._located)
+        pull = event.pull if self._commenting else None
 
         def survey() -> "StickyComment | None":
+            if not pull:
+                return None
             from gate.github.comment import StickyComment
 
-            if not self._commenting or not event.pull:
-                return None
-            comment = StickyComment(self._client(event), event.pull, self._settings.identity, self._settings.subject)
+            comment = StickyComment(self._client(event), pull, self._settings.identity, self._settings.subject)
             # Writing looks again, by which time GitHub may have recovered.
             with suppress(Trouble):
                 comment.survey()
             return comment
 
         # With only a status to set, the thread still runs: it imports PyGithub while the platform works.
-        if not (self._commenting and event.pull) and not self._settings.step.status_context:
+        if not pull and not self._settings.step.status_context:
             return None
         await asyncio.sleep(HEAD_START_SECONDS)
         return await _in_thread(survey)
