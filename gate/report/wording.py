@@ -185,12 +185,6 @@ def releasable(result: SuiteResult) -> list[str]:
 
 def movements(result: SuiteResult) -> list[tuple[str, list[str]]]:
     """Named groups of cases that changed, against the history or else the agent's previous run."""
-    passing = [judged for judged in result.judgement.cases if judged.case.outcome is Outcome.PASSED]
-    groups = {
-        label: sorted(judged.case.name for judged in passing if judged.change is change)
-        for label, change in (("Fixed", Change.FIXED), ("Flaky, passed this time", Change.FLAKY), ("New", Change.NEW))
-    }
-    groups["Removed"] = list(result.judgement.removed)
     if moved := result.difference:
         groups = {
             "Now failing": list(moved.now_failing),
@@ -198,6 +192,14 @@ def movements(result: SuiteResult) -> list[tuple[str, list[str]]]:
             "New": list(moved.added),
             "Removed": list(moved.removed),
         }
+    else:
+        passing = [judged for judged in result.judgement.cases if judged.case.outcome is Outcome.PASSED]
+        classes = {"Fixed": Change.FIXED, "Flaky, passed this time": Change.FLAKY, "New": Change.NEW}
+        groups = {
+            label: sorted(judged.case.name for judged in passing if judged.change is change)
+            for label, change in classes.items()
+        }
+        groups["Removed"] = list(result.judgement.removed)
     return [(label, names) for label, names in groups.items() if names]
 
 
