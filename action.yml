@@ -1,4 +1,4 @@
-# Written by `make generate` from gate/settings/model.py. Edit that, or tools/generate.py.
+# Written by `make generate` from the settings' declarations. Edit those, or tools/generate.py.
 name: Agent Eval Gate
 description: Run a hosted AI agent's eval suite, and fail the step when too few cases pass or a steady case regresses.
 branding:
@@ -11,6 +11,12 @@ inputs:
     description: Required. The agent on that platform.
   name:
     description: Title of the report, and identity of its comment and history. Unset, it is the platform and agent id.
+  run-id:
+    description: Judge this existing run and start nothing. Not on ResponseCX.
+  fail-fast:
+    description: 'Stop waiting once the verdict is certain to be fail. Not on ResponseCX. Default: `false`.'
+  instructions-file:
+    description: 'Chatvia: the agent''s live instructions must equal this file, before and after the run.'
   min-pass-rate:
     description: 'Percent of cases that must pass: `90`, `90%`, `92.5`. `0.9` is refused as ambiguous. Default: `90`.'
   critical:
@@ -22,20 +28,6 @@ inputs:
   confirm-runs:
     description: 'Most extra runs spent confirming suspected regressions. Used only with `max-regressions`. Default:
       `2`.'
-  run-id:
-    description: Judge this existing run and start nothing. Not on ResponseCX.
-  fail-fast:
-    description: 'Stop waiting once the verdict is certain to be fail. Not on ResponseCX. Default: `false`.'
-  instructions-file:
-    description: 'Chatvia: the agent''s live instructions must equal this file, before and after the run.'
-  limit:
-    description: 'ResponseCX: gate on the newest 1 to 20 evals on purpose. Unset, the whole suite must fit in 20.'
-  eval-status:
-    description: 'ResponseCX: only evals with these statuses, one a line. Each is one call.'
-  agent-version:
-    description: ElevenLabs branch (name or id) or Retell version number to test.
-  suite-id:
-    description: 'Vapi: the simulation suite. Required there.'
   timeout:
     description: 'For the whole step: `90` (seconds), `90s`, `15m`, `1h`. Default: `30m`.'
   fail-on:
@@ -65,6 +57,14 @@ inputs:
     default: ${{ github.token }}
   config:
     description: YAML file with shared settings at the top and a `suites` list.
+  limit:
+    description: 'ResponseCX: gate on the newest 1 to 20 evals on purpose. Unset, the suite must fit in 20.'
+  eval-status:
+    description: 'ResponseCX: only evals with these statuses, one a line. Each is one call.'
+  agent-version:
+    description: 'ElevenLabs: the branch to test, by name or id. Retell: the number of the version to test.'
+  suite-id:
+    description: 'Vapi: the simulation suite, which is required.'
 outputs:
   verdict:
     description: '`pass`, `fail` or `inconclusive`.'

@@ -10,15 +10,18 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from bench.harness import table
-from gate.history import Past
-from gate.reasons import Verdict
-from gate.run import Case, Outcome, Run
-from gate.settings.model import Suite
-from gate.verdict import judge
+from gate.model.case import Case, Outcome
+from gate.model.policy import Policy
+from gate.model.run import Run
+from gate.model.verdict import Verdict
+from gate.rules.evidence import Evidence
+from gate.rules.history import Past
+from gate.rules.judge import judge
+from gate.rules.next_runs import next_runs
 
 TRIALS = 10_000
-RULE = Suite(min_pass_rate=Decimal(0), max_regressions=0)
-THRESHOLD = Suite(min_pass_rate=Decimal(90))
+RULE = Policy(min_pass_rate=Decimal(0), max_regressions=0)
+THRESHOLD = Policy(min_pass_rate=Decimal(90))
 STEADY, BROKEN, ALWAYS_FAILING = 0.995, 0.05, 2
 
 
@@ -53,7 +56,11 @@ def simulate(model, trials=TRIALS):
             past = past.after(latest := run(harmless))
         for change, chances in (("harmless", harmless), ("break", [BROKEN] * model.broken + harmless[model.broken :])):
             first, extras = run(chances), []
-            while (judgement := judge(first, RULE, past, extras)).rerun:
+            while True:
+                evidence = Evidence(first, tuple(extras), past)
+                judgement = judge(evidence, RULE)
+                if not next_runs(evidence, judgement, RULE):
+                    break
                 extras.append(run(chances))
             newly_failing = (
                 (before.outcome, now.outcome) == (Outcome.PASSED, Outcome.FAILED)
@@ -61,7 +68,7 @@ def simulate(model, trials=TRIALS):
             )
             blocked = {
                 "rule": judgement.verdict is not Verdict.PASS,
-                "threshold": judge(first, THRESHOLD).verdict is not Verdict.PASS,
+                "threshold": judge(Evidence(first), THRESHOLD).verdict is not Verdict.PASS,
                 "any": any(newly_failing),
             }
             tally.update({(policy, change): block == (change == "harmless") for policy, block in blocked.items()})

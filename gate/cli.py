@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from typing import NoReturn
 
-from gate.signals import Signals
+from gate.runtime.signals import Signals
 
 
 def action() -> NoReturn:

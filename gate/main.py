@@ -5,16 +5,16 @@ from collections.abc import Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
-from gate import surroundings
-from gate.boundary import collecting, saving
-from gate.github import commands
-from gate.log import Log
-from gate.reasons import UNDECIDED, Finding, Verdict
+from gate.commands.boundary import collecting, saving
+from gate.commands.run import GateStep
+from gate.forge import runner, surroundings
+from gate.model.censor import Censor
+from gate.model.finding import Finding
+from gate.model.verdict import UNDECIDED, Verdict
+from gate.runtime.log import Log
+from gate.runtime.signals import Signals
 from gate.settings import inputs
 from gate.settings.resolve import resolve
-from gate.signals import Signals
-from gate.step import GateStep
-from gate.text import Censor
 
 
 def main(
@@ -41,27 +41,27 @@ def main(
     colour, debug = live and not environ.get("NO_COLOR"), environ.get("RUNNER_DEBUG") == "1"
     log = Log(stdout, censor, actions=in_actions, live=live, colour=colour, debug=debug)
 
-    trouble: list[Finding] = []
-    with collecting(trouble, log):
+    findings: list[Finding] = []
+    with collecting(findings, log):
         around = surroundings.read(environ, in_actions=in_actions)
         if command == "demo":
-            from gate.demo import demo
+            from gate.commands.demo import demo
 
             return _complete(demo(log, signals), new_loop())
         settings = resolve(given, environ, in_actions=in_actions, mistakes=mistakes)
         if command == "check":
-            from gate.check import check
+            from gate.commands.check import check
 
             return _complete(check(settings, around, log, signals), new_loop())
         return _complete(GateStep(settings, around, log, censor, signals).exit_code(), new_loop())
     # A bug outside any suite, perhaps in a report: so nothing here may rely on one.
-    message = " ".join([trouble[0].cause, *trouble[0].quotes, trouble[0].remedy])
+    message = " ".join([findings[0].cause, *findings[0].quotes, findings[0].remedy])
     log.line(message)
     log.annotate("error", message)
     if in_actions and environ.get("GITHUB_OUTPUT"):
-        known = {"verdict": Verdict.INCONCLUSIVE.value, "reason": trouble[0].reason.code}
+        known = {"verdict": Verdict.INCONCLUSIVE.value, "reason": findings[0].reason.code}
         with saving("The step's outputs", log):
-            commands.append(Path(environ["GITHUB_OUTPUT"]), commands.output_lines(known))
+            runner.append(Path(environ["GITHUB_OUTPUT"]), runner.output_lines(known))
     return UNDECIDED
 
 

@@ -9,7 +9,7 @@ import yaml
 
 from gate.report.outputs import DESCRIPTIONS
 from gate.settings import flags
-from gate.settings.model import SETTINGS
+from gate.settings.catalogue import all_settings
 from gate.settings.resolve import resolve
 from tests.support.world import ROOT
 from tools import generate
@@ -29,14 +29,14 @@ def test_generated_files_are_up_to_date(path):
 @pytest.mark.parametrize("path", ["action.yml", "native/action.yml"])
 def test_each_action_declares_every_setting_and_output_and_overrides_no_default(path):
     action = load((ROOT / path).read_text())
-    assert (action["inputs"].keys(), action["outputs"].keys()) == (SETTINGS.keys(), DESCRIPTIONS.keys())
+    assert (action["inputs"].keys(), action["outputs"].keys()) == (all_settings().keys(), DESCRIPTIONS.keys())
     assert [name for name, declared in action["inputs"].items() if "default" in declared] == ["github-token"]
     assert not [step for step in action["runs"].get("steps", ()) if "${{" in step["run"]]
 
 
 def test_every_setting_and_output_is_documented():
     documented = re.findall(r"^\| `([\w-]+)` \|", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)
-    assert sorted(documented) == sorted([*SETTINGS, *DESCRIPTIONS])
+    assert sorted(documented) == sorted([*all_settings(), *DESCRIPTIONS])
 
 
 @pytest.mark.parametrize("path", [*sorted(ROOT.glob("examples/*.yml")), ROOT / "README.md"], ids=lambda path: path.name)
@@ -51,7 +51,7 @@ def test_every_example_has_valid_settings_and_cannot_be_skipped(path, tmp_path, 
     workflow = load(re.sub(r"\$\{\{.*?}}", "value", text))
     job = workflow["jobs"]["evals"]
     [step] = [step for step in job["steps"] if "agent-eval-gate" in step.get("uses", "")]
-    assert step["with"].keys() <= SETTINGS.keys()
+    assert step["with"].keys() <= all_settings().keys()
     assert resolve(step["with"], workflow.get("env", {}) | step.get("env", {}), in_actions=True).mistakes == ()
     assert not {"if", "needs"} & {*job, *step} and "paths" not in str(workflow["on"])
     assert ("merge_group" in workflow["on"]) == ("pull_request" in workflow["on"])

@@ -6,14 +6,21 @@ from pathlib import Path
 
 import yaml
 
-from gate.reasons import Reason
+from gate.model.options import Options
+from gate.model.policy import Policy
+from gate.model.reason import Reason
 from gate.report.outputs import DESCRIPTIONS
 from gate.settings import config
-from gate.settings.model import SETTINGS, Access, Step, Suite
+from gate.settings.access import Access
+from gate.settings.catalogue import all_settings
+from gate.settings.step import Step
+from gate.settings.suite import Suite
 
 ROOT = Path(__file__).resolve().parent.parent
-NOTICE = "# Written by `make generate` from gate/settings/model.py. Edit that, or tools/generate.py.\n"
+NOTICE = "# Written by `make generate` from the settings' declarations. Edit those, or tools/generate.py.\n"
 PURPOSE = "Run a hosted AI agent's eval suite, and fail the step when too few cases pass or a steady case regresses."
+
+OF_A_SUITE = (Suite, Policy, Options)
 
 NATIVE_INSTALL = """\
 python=$(command -v python3 || command -v python) || {
@@ -37,7 +44,7 @@ def _metadata(name, outputs, runs):
     # Defaults live in the code: one declared here would override the config file.
     inputs = {
         setting.name: {"description": setting.help + f" Default: `{setting.default}`." * bool(setting.default)}
-        for setting in SETTINGS.values()
+        for setting in all_settings().values()
     }
     inputs["github-token"]["default"] = "${{ github.token }}"
     branding = {"icon": "check-circle", "color": "green"}
@@ -55,7 +62,9 @@ def native_action():
         name: {"description": text, "value": f"${{{{ steps.gate.outputs.{name} }}}}"}
         for name, text in DESCRIPTIONS.items()
     }
-    env = {f"INPUT_{setting.attribute.upper()}": f"${{{{ inputs.{name} }}}}" for name, setting in SETTINGS.items()}
+    env = {
+        f"INPUT_{setting.attribute.upper()}": f"${{{{ inputs.{name} }}}}" for name, setting in all_settings().items()
+    }
     env["EVAL_GATE_PYTHON"] = "${{ steps.install.outputs.python }}"
     steps = [
         {"id": "install", "shell": "bash", "run": NATIVE_INSTALL},
@@ -68,18 +77,18 @@ def config_schema():
     def keys(*groups):
         return {
             name: {"description": setting.help, **setting.schema}
-            for name, setting in SETTINGS.items()
+            for name, setting in all_settings().items()
             if setting.group in groups
         }
 
-    suite = {"type": "object", "additionalProperties": False, "properties": keys(Suite)}
+    suite = {"type": "object", "additionalProperties": False, "properties": keys(*OF_A_SUITE)}
     suites = {"type": "array", "minItems": 1, "maxItems": config.MAX_SUITES, "items": suite}
     schema = {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "Agent Eval Gate config",
         "type": "object",
         "additionalProperties": False,
-        "properties": {"version": {"const": int(config.VERSION)}, **keys(Suite, Step), "suites": suites},
+        "properties": {"version": {"const": int(config.VERSION)}, **keys(*OF_A_SUITE, Step), "suites": suites},
     }
     return json.dumps(schema, indent=2) + "\n"
 
@@ -90,13 +99,13 @@ def _table(header, rows):
 
 def tables():
     found = {"outputs": _table(["Output", "Meaning"], ([f"`{name}`", text] for name, text in DESCRIPTIONS.items()))}
-    for group in (Suite, Step, Access):
+    for table, groups in {"suite": OF_A_SUITE, "step": [Step], "access": [Access]}.items():
         rows = (
             [f"`{name}`", setting.default and f"`{setting.default}`", setting.help]
-            for name, setting in SETTINGS.items()
-            if setting.group is group
+            for name, setting in all_settings().items()
+            if setting.group in groups
         )
-        found[group.__name__.lower()] = _table(["Setting", "Default", "Meaning"], rows)
+        found[table] = _table(["Setting", "Default", "Meaning"], rows)
     for code in {reason.exit_code for reason in Reason}:
         rows = ([f"`{each.code}`", each.cause, each.remedy] for each in Reason if each.exit_code == code)
         found[f"exit-{code}"] = _table(["Reason", "Cause", "Remedy"], rows)

@@ -11,4 +11,5 @@ def load(name: str) -> Any:
 
 
 def key_variable(name: str) -> str:
+    """It follows from the name, so that every key in sight can be censored without loading each adapter."""
     return f"{name.upper()}_API_KEY"

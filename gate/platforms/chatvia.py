@@ -1,18 +1,22 @@
 """Chatvia: self-hosted, with runs that are scored in the background."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime
 from itertools import takewhile
 
 from pydantic import Field, StrictBool
 
-from gate.deadline import now
-from gate.http import Refusal
-from gate.platforms.protocol import Platform
+from gate.model.case import Case, Details, Outcome
+from gate.model.finding import Finding, GateError, finding
+from gate.model.options import Options
+from gate.model.order import Order
+from gate.model.reason import Reason
+from gate.model.run import Run
+from gate.platforms.error_reply import ErrorReply
+from gate.platforms.handle import Handle
+from gate.platforms.platform import Platform
 from gate.platforms.wire import Count, Id, Number, Shown, Wire, contradiction, repeats, seconds_between, unknown_status
-from gate.reasons import Finding, Problem, Reason, finding
-from gate.run import Case, Details, Outcome, Run
+from gate.runtime.deadline import now
 
 DEFAULT_CAP = 100
 _PAGES_SEARCHED = 5
@@ -85,9 +89,8 @@ class _AgentReply(Wire):
     data: _Agent
 
 
-class Adapter(Platform):
+class Adapter(Platform[Options]):
     title = "Chatvia"
-    supports = frozenset({"run-id", "fail-fast", "instructions-file"})
     starts_per_minute = 6
     reads_per_minute = 276  # Of the 300 that a user has for all requests.
     unchecked = "the Manage evals permission and the message limit"
@@ -96,24 +99,24 @@ class Adapter(Platform):
     _newest_at = float("-inf")
 
     @property
-    def _agent(self) -> str:
-        return f"/api/v1/agents/{self.suite.agent_id}"
+    def path(self) -> str:
+        return f"/api/v1/agents/{self.target.agent_id}"
 
-    def explain(self, refusal: Refusal) -> Problem | None:
-        message = refusal.message
-        errors = refusal.body.get("errors") if isinstance(refusal.body, dict) else None
+    def explain(self, reply: ErrorReply) -> GateError | None:
+        message = reply.message
+        errors = reply.body.get("errors") if isinstance(reply.body, dict) else None
         # The quota's text is translated, so only its key can be matched.
-        if refusal.status == 422 and isinstance(errors, dict) and "run" in errors:
+        if reply.status == 422 and isinstance(errors, dict) and "run" in errors:
             cause = "The workspace has reached its monthly message limit. No run was started."
-            return Problem(Reason.QUOTA, message, cause=cause)
-        if refusal.status != 403:
+            return GateError(Reason.QUOTA, message, cause=cause)
+        if reply.status != 403:
             return None
         if "licen" in message.lower():
-            return Problem(Reason.LICENSE_MISSING, message)
+            return GateError(Reason.LICENSE_MISSING, message)
         if "unauthorized" in message.lower():
-            return Problem(Reason.AGENT_FORBIDDEN, message)
-        permission = "Manage evals" if refusal.starting else "View evals"
-        return Problem(
+            return GateError(Reason.AGENT_FORBIDDEN, message)
+        permission = "Manage evals" if reply.starting else "View evals"
+        return GateError(
             Reason.PERMISSION_MISSING,
             message,
             cause=f"The key's user lacks the {permission} permission (HTTP 403).",
@@ -126,36 +129,27 @@ class Adapter(Platform):
         size = f" (its latest run had {self._newest.data[0].total_cases})" if self._newest.data else ""
         return f"one run of all active cases{size}, at one message a case"
 
-    async def start(self, only: Collection[str] = ()) -> Run:
+    async def start(self, order: Order) -> Handle:
         try:
-            started = await self.api.start(f"{self._agent}/evals/runs", _Started, seconds=30, before=self._list_newest)
-            return self._begun(started.data)
-        except Problem as problem:
-            if problem.reason is not Reason.START_UNKNOWN:
+            started = await self.api.start(f"{self.path}/evals/runs", _Started, seconds=30, before=self._list_newest)
+            run = self.begun(started.data)
+        except GateError as error:
+            if error.reason is not Reason.START_UNKNOWN:
                 raise
-            return await self._adopt(problem)
+            run = await self._adopt(error)
         finally:
             self._newest_at = float("-inf")
+        return _Handle(self, run, ours=True)
 
-    async def poll(self, run_id: str) -> Run:
-        run = (await self.api.get(f"{self._agent}/evals/runs/{run_id}", _Polled, missing=Reason.RUN_NOT_FOUND)).data
-        finished = run.finished_at is not None
-        return replace(
-            self._begun(run),
-            cases=tuple(map(_case, run.results or ())),
-            finished=finished,
-            problem=_problem(run, run_id) if finished else None,
-            model=run.model_snapshot,
-            tokens=run.total_tokens,
-            seconds=seconds_between(run.started_at, run.finished_at),
-        )
+    def attach(self, run_id: str) -> Handle:
+        return _Handle(self, Run(id=run_id), ours=False)
 
     async def previous(self, run_id: str) -> Run | None:
-        page, older = self._newest, not self.suite.run_id
+        page, older = self._newest, not self.target.run_id
         for _ in range(_PAGES_SEARCHED):
             for listed in page.data:
                 if older and listed.status == "completed" and listed.total_cases and listed.id != run_id:
-                    return await self.poll(listed.id)
+                    return await self.attach(listed.id).read()
                 older = older or listed.id == run_id.lower()
             if not page.next_cursor:
                 break
@@ -163,10 +157,10 @@ class Adapter(Platform):
         return None
 
     async def instructions(self) -> str | None:
-        return (await self.api.get(self._agent, _AgentReply)).data.system_instructions
+        return (await self.api.get(self.path, _AgentReply)).data.system_instructions
 
     async def _list(self, cursor: str | None = None) -> _Page:
-        return await self.api.get(f"{self._agent}/evals/runs", _Page, cursor=cursor, per_page=25)
+        return await self.api.get(f"{self.path}/evals/runs", _Page, cursor=cursor, per_page=25)
 
     async def _list_newest(self) -> None:
         """Note which runs exist just before a start, so that ours can be told from them afterwards."""
@@ -174,23 +168,23 @@ class Adapter(Platform):
             self._newest = await self._list()
             self._newest_at = now()
 
-    async def _adopt(self, problem: Problem) -> Run:
+    async def _adopt(self, error: GateError) -> Run:
         """The run's row is written before its jobs are queued, so a failed start may still have made one."""
-        unknown = problem.finding
+        unknown = error.finding
         try:
             new = await self._new_runs()
-        except Problem as during:
+        except GateError as during:
             if during.reason is Reason.INTERRUPTED:
                 cause = f"{during.finding.cause} {unknown.cause}"
-                raise Problem(Reason.INTERRUPTED, *unknown.quotes, cause=cause, remedy=unknown.remedy) from None
-            raise problem from None
+                raise GateError(Reason.INTERRUPTED, *unknown.quotes, cause=cause, remedy=unknown.remedy) from None
+            raise error from None
         if not new:
-            raise problem
+            raise error
         if len(new) > 1:
             ids = ", ".join(f"`{listed.id}`" for listed in new[:5])
             cause = f"{unknown.cause} Several new runs could be ours: {ids}."
-            raise Problem(Reason.START_UNKNOWN, *unknown.quotes, cause=cause)
-        run = self._begun(new[0])
+            raise GateError(Reason.START_UNKNOWN, *unknown.quotes, cause=cause)
+        run = self.begun(new[0])
         note = "The start got no clear answer, so the gate adopted the agent's one new run."
         return replace(run, notes=(*run.notes, note))
 
@@ -203,7 +197,7 @@ class Adapter(Platform):
                 return new
         return []
 
-    def _begun(self, run: _Listed) -> Run:
+    def begun(self, run: _Listed) -> Run:
         capped = (
             f"The run has exactly {DEFAULT_CAP} cases, Chatvia's default cap. Any further cases were skipped "
             "without notice; the server's `EVALS_MAX_CASES` raises the cap."
@@ -211,12 +205,34 @@ class Adapter(Platform):
         return Run(
             total=run.total_cases,
             id=run.id,
-            url=f"{self.api.base_url}/my/agents/{self.suite.agent_id}/evals/runs/{run.id}",
+            url=f"{self.api.base_url}/my/agents/{self.target.agent_id}/evals/runs/{run.id}",
             notes=(capped,) if run.total_cases == DEFAULT_CAP else (),
         )
 
 
-def _problem(run: _Run, asked_for: str) -> Finding | None:
+class _Handle(Handle):
+    def __init__(self, adapter: Adapter, run: Run, *, ours: bool) -> None:
+        super().__init__(adapter.api, run, ours=ours)
+        self._adapter, self._id = adapter, str(run.id)
+
+    async def read(self) -> Run:
+        run_id = self._id
+        run = (
+            await self.api.get(f"{self._adapter.path}/evals/runs/{run_id}", _Polled, missing=Reason.RUN_NOT_FOUND)
+        ).data
+        finished = run.finished_at is not None
+        return replace(
+            self._adapter.begun(run),
+            cases=tuple(map(_case, run.results or ())),
+            finished=finished,
+            finding=_finding(run, run_id) if finished else None,
+            model=run.model_snapshot,
+            tokens=run.total_tokens,
+            seconds=seconds_between(run.started_at, run.finished_at),
+        )
+
+
+def _finding(run: _Run, asked_for: str) -> Finding | None:
     results = run.results or []
     passed = sum(result.passed for result in results)
     if run.status == "failed":

@@ -1,13 +1,21 @@
 """ElevenLabs: an invocation of the tests attached to an agent. It has no status of its own."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 
 from pydantic import AliasPath, Field, StrictBool
 
-from gate.platforms.protocol import Platform
+from gate.model import values
+from gate.model.case import Case, Details, Outcome
+from gate.model.finding import Finding, GateError, finding
+from gate.model.options import Options
+from gate.model.order import Order
+from gate.model.reason import Reason
+from gate.model.run import Run
+from gate.model.setting import setting
+from gate.platforms.handle import Handle
+from gate.platforms.platform import Platform
 from gate.platforms.wire import MAX_PAGES, Count, Id, Shown, Wire, contradiction, repeats, unknown_status
-from gate.reasons import Finding, Problem, Reason, finding
-from gate.run import Case, Details, Outcome, Run
 
 _BRANCHES_A_PAGE = 100
 _STATUSES = ("pending", "passed", "failed", "cancelled")
@@ -75,62 +83,53 @@ class _Invocation(_Started):
     cancelled: StrictBool | None = None
 
 
-class Adapter(Platform):
+@dataclass(frozen=True)
+class _Options(Options):
+    agent_version: str | None = setting(values.short_text, "the branch to test, by name or id.")
+
+    @property
+    def version(self) -> str | None:
+        return self.agent_version
+
+
+class Adapter(Platform[_Options]):
     title = "ElevenLabs"
     default_url = "https://api.elevenlabs.io"
-    supports = frozenset({"run-id", "fail-fast", "agent-version"})
+    options_type = _Options
+    refuses = frozenset({"instructions-file"})
 
-    _branch_id: str | None = None
+    branch_id: str | None = None
     _tests: dict[str, _Test]
-    _expected: Collection[str]
 
     @property
     def _agent(self) -> str:
-        return f"/v1/convai/agents/{self.suite.agent_id}"
+        return f"/v1/convai/agents/{self.target.agent_id}"
 
     def headers(self, key: str) -> Mapping[str, str]:
         return {"xi-api-key": key}
 
     async def prepare(self) -> str:
-        if self.suite.agent_version:
-            self._branch_id = await self._find_branch(self.suite.agent_version)
-        agent = await self.api.get(self._agent, _Agent, branch_id=self._branch_id)
-        if self._branch_id and agent.branch_id not in (None, self._branch_id):
-            raise Problem(Reason.VERSION_NOT_FOUND, cause="ElevenLabs answered for another branch than the one named.")
-        self._expected = self._tests = {test.key: test for test in agent.tests or ()}
+        if self.options.agent_version:
+            self.branch_id = await self._find_branch(self.options.agent_version)
+        agent = await self.api.get(self._agent, _Agent, branch_id=self.branch_id)
+        if self.branch_id and agent.branch_id not in (None, self.branch_id):
+            raise GateError(
+                Reason.VERSION_NOT_FOUND, cause="ElevenLabs answered for another branch than the one named."
+            )
+        self._tests = {test.key: test for test in agent.tests or ()}
         self._refuse_empty(self._tests, "The agent has no tests attached.")
         return f"one invocation of the agent's {len(self._tests)} attached tests"
 
-    async def start(self, only: Collection[str] = ()) -> Run:
+    async def start(self, order: Order) -> Handle:
         # A new invocation each time: resubmitting could show old verdicts, and falls back to the main branch.
-        self._expected = set(only or self._tests)
-        tests = [test.model_dump(exclude_none=True) for key, test in self._tests.items() if key in self._expected]
-        body = {"tests": tests, **({"branch_id": self._branch_id} if self._branch_id else {})}
+        expected = set(order.keys or self._tests)
+        tests = [test.model_dump(exclude_none=True) for key, test in self._tests.items() if key in expected]
+        body = {"tests": tests, **({"branch_id": self.branch_id} if self.branch_id else {})}
         started = await self.api.start(f"{self._agent}/run-tests", _Started, body)
-        return Run(total=len(tests), id=started.id)
+        return _Handle(self, Run(total=len(tests), id=started.id), expected, ours=True)
 
-    async def poll(self, run_id: str) -> Run:
-        run = await self.api.get(f"/v1/convai/test-invocations/{run_id}", _Invocation, missing=Reason.RUN_NOT_FOUND)
-        foreign = run.agent_id not in (None, self.suite.agent_id) or bool(
-            self._branch_id and run.branch_id not in (None, self._branch_id)
-        )
-        self._refuse_foreign(foreign)
-        keys = {*self._expected, *(test.key for test in run.test_runs)}
-        total = max(len(keys) * (run.repeat_count or 1), len(run.test_runs))
-        cases = tuple(_case(test) for test in run.test_runs if test.status != "pending")
-        idle = bool(cases) and len(cases) == len(run.test_runs)
-        return Run(
-            total=total,
-            cases=cases,
-            finished=bool(run.cancelled) or (idle and len(cases) == total),
-            # An invocation that is not ours may lack some of today's tests for good.
-            settling=idle and bool(self.suite.run_id),
-            id=run_id,
-            problem=_problem(run, run_id, foreign),
-        )
-
-    async def cancel(self, run_id: str) -> bool:
-        return await self.api.cancel("POST", f"/v1/convai/test-invocations/{run_id}/cancel")
+    def attach(self, run_id: str) -> Handle:
+        return _Handle(self, Run(id=run_id), self._tests, ours=False)
 
     async def _find_branch(self, wanted: str) -> str:
         branches: dict[str, _Branch] = {}
@@ -148,13 +147,44 @@ class Adapter(Platform):
         )
         if len(found) > 1:
             cause = "Several branches of the agent have the name in `agent-version`."
-            raise Problem(Reason.VERSION_NOT_FOUND, *(b.id for b in found), cause=cause, remedy="Name one by its id.")
+            raise GateError(Reason.VERSION_NOT_FOUND, *(b.id for b in found), cause=cause, remedy="Name one by its id.")
         if not found:
-            raise Problem(Reason.VERSION_NOT_FOUND, wanted)
+            raise GateError(Reason.VERSION_NOT_FOUND, wanted)
         return found[0].id
 
 
-def _problem(run: _Invocation, asked_for: str, foreign: bool) -> Finding | None:
+class _Handle(Handle):
+    def __init__(self, adapter: Adapter, run: Run, expected: Collection[str], *, ours: bool) -> None:
+        super().__init__(adapter.api, run, ours=ours)
+        self._id, self._expected = str(run.id), expected
+        self._agent_id, self._branch_id = adapter.target.agent_id, adapter.branch_id
+
+    async def read(self) -> Run:
+        run_id = self._id
+        run = await self.api.get(f"/v1/convai/test-invocations/{run_id}", _Invocation, missing=Reason.RUN_NOT_FOUND)
+        foreign = run.agent_id not in (None, self._agent_id) or bool(
+            self._branch_id and run.branch_id not in (None, self._branch_id)
+        )
+        self._refuse_foreign(foreign)
+        keys = {*self._expected, *(test.key for test in run.test_runs)}
+        total = max(len(keys) * (run.repeat_count or 1), len(run.test_runs))
+        cases = tuple(_case(test) for test in run.test_runs if test.status != "pending")
+        idle = bool(cases) and len(cases) == len(run.test_runs)
+        return Run(
+            total=total,
+            cases=cases,
+            finished=bool(run.cancelled) or (idle and len(cases) == total),
+            # An invocation that is not ours may lack some of today's tests for good.
+            settling=idle and not self.ours,
+            id=run_id,
+            finding=_finding(run, run_id, foreign),
+        )
+
+    async def cancel(self) -> bool:
+        return await self.api.cancel("POST", f"/v1/convai/test-invocations/{self._id}/cancel")
+
+
+def _finding(run: _Invocation, asked_for: str, foreign: bool) -> Finding | None:
     tests = run.test_runs
     if run.cancelled or any(test.status == "cancelled" for test in tests):
         return finding(Reason.RUN_CANCELLED)

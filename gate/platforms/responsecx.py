@@ -1,16 +1,24 @@
 """StateSet ResponseCX: one synchronous call runs up to 20 evals and returns their results."""
 
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from pydantic import StrictBool
 
-from gate.deadline import now
-from gate.http import Refusal
-from gate.platforms.protocol import Platform
+from gate.model import values
+from gate.model.case import Case, Details, Outcome
+from gate.model.finding import Finding, GateError, finding
+from gate.model.options import Options
+from gate.model.order import Order
+from gate.model.reason import Reason
+from gate.model.run import Run
+from gate.model.setting import LIST, setting, whole
+from gate.model.text import plural
+from gate.platforms.error_reply import ErrorReply
+from gate.platforms.handle import Handle
+from gate.platforms.platform import Platform
 from gate.platforms.wire import Count, Number, Shown, Wire, contradiction, repeats, unknown_status
-from gate.reasons import Finding, Problem, Reason, finding
-from gate.run import Case, Details, Outcome, Run
+from gate.runtime.deadline import now
 
 CAP = 20
 _VERDICTS = {"pass": True, "partial": False, "fail": False}
@@ -59,71 +67,92 @@ class _Summary(Wire):
     runs: list[_Eval]
 
 
-class Adapter(Platform):
+def _statuses(text: str) -> tuple[str, ...]:
+    # The field is free text, so only the platform's own three words are matched in any letter case.
+    known = ("pending", "approved", "rejected")
+    items = tuple(dict.fromkeys(item.lower() if item.lower() in known else item for item in values.lines(text)))
+    for item in items:
+        if len(item) > 50 or "," in item or item.startswith("- "):
+            raise ValueError(f"{item!r} is not one status. Write one a line, of up to 50 characters, with no dash.")
+    return items
+
+
+@dataclass(frozen=True)
+class _Options(Options):
+    limit: int | None = whole(1, CAP, "gate on the newest 1 to 20 evals on purpose. Unset, the suite must fit in 20.")
+    eval_status: tuple[str, ...] = setting(
+        _statuses, "only evals with these statuses, one a line. Each is one call.", schema=LIST
+    )
+
+    @property
+    def scope(self) -> tuple[str, ...]:
+        return self.eval_status
+
+
+class Adapter(Platform[_Options]):
     title = "ResponseCX"
     default_url = "https://response.stateset.com"
-    supports = frozenset({"limit", "eval-status"})
+    options_type = _Options
+    refuses = frozenset({"run-id", "fail-fast", "instructions-file"})
     starts_per_minute = 30
     unchecked = "the key and the agent, since ResponseCX has no free call"
 
-    def explain(self, refusal: Refusal) -> Problem | None:
-        if refusal.status == 403:
+    def explain(self, reply: ErrorReply) -> GateError | None:
+        if reply.status == 403:
             remedy = "Create a key with the `responses:write` scope."
-            return Problem(Reason.PERMISSION_MISSING, refusal.message, remedy=remedy)
+            return GateError(Reason.PERMISSION_MISSING, reply.message, remedy=remedy)
         return None
 
     async def prepare(self) -> str:
-        calls = len(self.suite.eval_status) or 1
-        return (
-            f"{calls} call{'s' * (calls > 1)} of up to {self.suite.limit or CAP} evals, each an answer and a judge call"
-        )
+        calls = plural(len(self.options.eval_status) or 1, "call")
+        return f"{calls} of up to {self.options.limit or CAP} evals, each an answer and a judge call"
 
-    async def start(self, only: Collection[str] = ()) -> Run:
+    async def start(self, order: Order) -> Handle:
         began = now()
         run = Run(finished=True)
-        for status in self._statuses_holding(only):
+        for status in self._statuses_holding(order.keys):
             try:
                 run = self._add(run, await self._call(status), status)
-            except Problem as problem:
+            except GateError as error:
                 if not run.cases:
                     raise
                 # The earlier calls were paid for, so their results are kept.
-                run = replace(run, problem=problem.finding)
+                run = replace(run, finding=error.finding)
                 break
-        return replace(run, seconds=now() - began)
+        return Handle(self.api, replace(run, seconds=now() - began))
 
     def _statuses_holding(self, only: Collection[str]) -> list[str | None]:
         if not only:
             self._status_of: dict[str, str | None] = {}
-            return [*self.suite.eval_status] or [None]
+            return [*self.options.eval_status] or [None]
         return list(dict.fromkeys(self._status_of[key] for key in only))
 
     async def _call(self, status: str | None) -> _Summary:
-        body = {"limit": self.suite.limit or CAP, **({"status": status} if status else {})}
-        return await self.api.start(f"/api/v1/agents/{self.suite.agent_id}/evals/run", _Summary, body, seconds=None)
+        body = {"limit": self.options.limit or CAP, **({"status": status} if status else {})}
+        return await self.api.start(f"/api/v1/agents/{self.target.agent_id}/evals/run", _Summary, body, seconds=None)
 
     def _add(self, run: Run, summary: _Summary, status: str | None) -> Run:
         cases = run.cases + tuple(map(_case, summary.runs))
         self._status_of |= {result.eval_id: status for result in summary.runs}
         notes = list(run.notes)
-        if summary.has_more and self.suite.limit:
-            notes.append(f"Only the newest {self.suite.limit} evals ran, as `limit` asks. The suite has more.")
+        if summary.has_more and self.options.limit:
+            notes.append(f"Only the newest {self.options.limit} evals ran, as `limit` asks. The suite has more.")
         if status and not summary.runs:
-            position = self.suite.eval_status.index(status) + 1
+            position = self.options.eval_status.index(status) + 1
             notes.append(f"No eval has the status on line {position} of `eval-status`.")
-        problem = run.problem or self._problem(summary, cases)
-        return replace(run, cases=cases, total=len(cases), problem=problem, notes=tuple(dict.fromkeys(notes)))
+        found = run.finding or self._finding(summary, cases)
+        return replace(run, cases=cases, total=len(cases), finding=found, notes=tuple(dict.fromkeys(notes)))
 
-    def _problem(self, summary: _Summary, cases: tuple[Case, ...]) -> Finding | None:
+    def _finding(self, summary: _Summary, cases: tuple[Case, ...]) -> Finding | None:
         grades = [result.passed for result in summary.runs]
         counted = (len(grades), grades.count(True), grades.count(False), grades.count(None))
-        limit = self.suite.limit or CAP
-        truncated = finding(Reason.SUITE_TRUNCATED) if summary.has_more and not self.suite.limit else None
+        limit = self.options.limit or CAP
+        truncated = finding(Reason.SUITE_TRUNCATED) if summary.has_more and not self.options.limit else None
         return (
             unknown_status((result.verdict for result in summary.runs if result.verdict), _VERDICTS)
             or contradiction(
                 {
-                    "it is for another agent": summary.agent_id.lower() != self.suite.agent_id.lower(),
+                    "it is for another agent": summary.agent_id.lower() != self.target.agent_id.lower(),
                     "its counts differ from its results": (
                         counted != (summary.total, summary.passed, summary.failed, summary.ungraded)
                     ),
@@ -143,8 +172,9 @@ def _case(result: _Eval) -> Case:
         outcome, remarks = Outcome.UNGRADED, [_UNGRADED.get(result.reason or "", "the platform gave no known reason")]
     else:
         outcome = Outcome.PASSED if result.passed else Outcome.FAILED
-        remarks = ["partial"] * (result.verdict == "partial")
-        remarks += ["contradicts the expected answer"] * bool(result.contradicts)
+        remarks = ["partial"] if result.verdict == "partial" else []
+        if result.contradicts:
+            remarks.append("contradicts the expected answer")
     return Case(
         key=result.eval_id,
         # Not the question, which can be a real customer's message.

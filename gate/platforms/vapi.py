@@ -1,17 +1,25 @@
 """Vapi: a run of a simulation suite, in text mode."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import AliasPath, ConfigDict, Field, StrictBool, model_validator
 from pydantic.alias_generators import to_camel
 
-from gate.platforms.protocol import Platform
+from gate.model import values
+from gate.model.case import Case, Details, Outcome
+from gate.model.finding import Finding, finding
+from gate.model.options import Options
+from gate.model.order import Order
+from gate.model.reason import Reason
+from gate.model.run import Run
+from gate.model.setting import setting
+from gate.model.target import Target
+from gate.platforms.handle import Handle
+from gate.platforms.platform import Platform
 from gate.platforms.wire import MAX_PAGES, Count, Id, Shown, Wire, contradiction, seconds_between, unknown_status
-from gate.reasons import Finding, Reason, finding
-from gate.run import Case, Details, Outcome, Run
-from gate.settings.model import Suite
 
 _RUNS = "/eval/simulation/run"
 _ITEMS_A_PAGE = 1000
@@ -108,49 +116,68 @@ class _Items(_Camel):
         return {"results": body} if isinstance(body, list) else body
 
 
-class Adapter(Platform):
+@dataclass(frozen=True)
+class _Options(Options):
+    suite_id: str | None = setting(values.identifier, "the simulation suite, which is required.")
+
+    @property
+    def scope(self) -> tuple[str, ...]:
+        return (self.suite_id,) if self.suite_id else ()
+
+
+class Adapter(Platform[_Options]):
     title = "Vapi"
     default_url = "https://api.vapi.ai"
-    supports = frozenset({"run-id", "fail-fast", "suite-id"})
+    options_type = _Options
+    refuses = frozenset({"instructions-file"})
     unchecked = "the agent, the permission to start a run, and the account's credit"
 
     _target: dict[str, str]
     _expected: Collection[str]
-    _items: dict[str, _Item]
-    _counts: _ItemCounts | None = None
-    _size = 0
 
     @classmethod
-    def mistakes(cls, suite: Suite) -> Iterator[tuple[str, str]]:
-        if not suite.suite_id:
+    def mistakes(cls, target: Target) -> Iterator[tuple[str, str]]:
+        if not cls.options_of(target).suite_id:
             yield "suite-id", "Vapi needs the id of a simulation suite."
 
     async def prepare(self) -> str:
-        path = f"/eval/simulation/suite/{self.suite.suite_id}"
+        path = f"/eval/simulation/suite/{self.options.suite_id}"
         suite = await self.api.get(path, _Suite, missing=Reason.SUITE_NOT_FOUND)
         assigned = {(each.target_type, each.target_id) for each in suite.target_assignments or ()}
-        kind = "squad" if ("squad", self.suite.agent_id) in assigned else "assistant"
-        self._target = {"type": kind, f"{kind}Id": self.suite.agent_id}
-        self._expected, self._items = set(suite.simulation_ids), {}
+        kind = "squad" if ("squad", self.target.agent_id) in assigned else "assistant"
+        self._target = {"type": kind, f"{kind}Id": self.target.agent_id}
+        self._expected = set(suite.simulation_ids)
         self._refuse_empty(self._expected, "The suite has no simulations.")
         return f"one run of {len(self._expected)} simulations against the {kind}, in text mode"
 
-    async def start(self, only: Collection[str] = ()) -> Run:
-        chosen: list[object] = [{"type": "simulation", "simulationId": key} for key in dict.fromkeys(only)]
+    async def start(self, order: Order) -> Handle:
+        chosen: list[object] = [{"type": "simulation", "simulationId": key} for key in dict.fromkeys(order.keys)]
         body = {
-            "simulations": chosen or [{"type": "simulationSuite", "simulationSuiteId": self.suite.suite_id}],
+            "simulations": chosen or [{"type": "simulationSuite", "simulationSuiteId": self.options.suite_id}],
             "target": self._target,
             # The default transport is undocumented, and voice costs about double.
             "transport": {"provider": "vapi.webchat"},
         }
         started = await self.api.start(_RUNS, _Started, body)
-        self._expected, self._items, self._counts = set(only or self._expected), {}, None
-        self._size = len(started.simulation_run_item_ids)
-        return Run(total=self._size, id=started.id, url=started.url)
+        run = Run(total=len(started.simulation_run_item_ids), id=started.id, url=started.url)
+        return _Handle(self, run, order.keys or self._expected, ours=True)
 
-    async def poll(self, run_id: str) -> Run:
+    def attach(self, run_id: str) -> Handle:
+        return _Handle(self, Run(id=run_id), self._expected, ours=False)
+
+
+class _Handle(Handle):
+    def __init__(self, adapter: Adapter, run: Run, expected: Collection[str], *, ours: bool) -> None:
+        super().__init__(adapter.api, run, ours=ours)
+        self._id, self._agent_id, self._expected = str(run.id), adapter.target.agent_id, expected
+        self._items: dict[str, _Item] = {}
+        self._counts: _ItemCounts | None = None
+        self._size = run.total
+
+    async def read(self) -> Run:
+        run_id = self._id
         run = await self.api.get(f"{_RUNS}/{run_id}", _Run, missing=Reason.RUN_NOT_FOUND)
-        foreign = self.suite.agent_id not in (run.target.get("assistantId"), run.target.get("squadId"))
+        foreign = self._agent_id not in (run.target.get("assistantId"), run.target.get("squadId"))
         self._refuse_foreign(foreign)
         ended = run.status not in ("queued", "running")
         self._size = max(self._size, run.item_counts.total if run.item_counts else 0)
@@ -167,12 +194,12 @@ class Adapter(Platform):
             finished=whole,
             settling=ended,
             id=run_id,
-            problem=_problem(run, done, foreign or run.id != run_id, whole) if ended else None,
+            finding=_finding(run, done, foreign or run.id != run_id, whole) if ended else None,
             seconds=seconds_between(run.started_at, run.ended_at),
         )
 
-    async def cancel(self, run_id: str) -> bool:
-        return await self.api.cancel("PATCH", f"{_RUNS}/{run_id}")
+    async def cancel(self) -> bool:
+        return await self.api.cancel("PATCH", f"{_RUNS}/{self._id}")
 
     async def _read_items(self, run_id: str) -> None:
         """Pages overlap and so skip items. What one reading misses, a later one adds."""
@@ -188,7 +215,7 @@ class Adapter(Platform):
                 return
 
 
-def _problem(run: _Run, done: list[_Item], foreign: bool, whole: bool) -> Finding | None:
+def _finding(run: _Run, done: list[_Item], foreign: bool, whole: bool) -> Finding | None:
     statuses = [item.status for item in done]
     if "canceled" in statuses or "cancel" in (run.ended_reason or "").lower():
         return finding(Reason.RUN_CANCELLED)

@@ -6,8 +6,9 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
-from gate.reasons import Finding, Reason, finding
-from gate.settings.values import ID
+from gate.model.finding import Finding, finding
+from gate.model.reason import Reason
+from gate.model.values import ID
 
 T = TypeVar("T")
 

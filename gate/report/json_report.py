@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict
 
+from gate.model.case import Details
+from gate.model.run import Run
 from gate.report import wording
-from gate.result import Result, SuiteResult
-from gate.verdict import Judged
+from gate.report.result import Result, SuiteResult
+from gate.rules.judgement import JudgedCase
 
 FORMAT, VERSION = "agent-eval-gate/report", 1
 
@@ -33,11 +34,11 @@ def _suite(result: SuiteResult) -> dict[str, object]:
     judgement, run = result.judgement, result.run
     return {
         "name": result.name,
-        "platform": result.suite.platform,
-        "agent_id": result.suite.agent_id,
+        "platform": result.subject.platform,
+        "agent_id": result.subject.agent_id,
         "verdict": judgement.verdict,
         "reason": judgement.reason.code,
-        "min_pass_rate": float(result.suite.min_pass_rate) if result.suite.platform else None,
+        "min_pass_rate": float(result.policy.min_pass_rate) if result.subject.platform else None,
         **wording.figures(judgement.counts),
         "regressions": judgement.regressions,
         "findings": [
@@ -45,20 +46,55 @@ def _suite(result: SuiteResult) -> dict[str, object]:
             for found in judgement.findings
         ],
         "notes": list(wording.notes(result)),
-        "run": run
-        and {name: getattr(run, name) for name in ("id", "url", "finished", "missing", "model", "tokens", "seconds")},
+        "run": _run(run) if run else None,
         "confirming_runs": result.extra_runs,
         "removed": judgement.removed,
         "cases": [_case(judged) for judged in judgement.cases],
     }
 
 
-def _case(judged: Judged) -> dict[str, object]:
+def _case(judged: JudgedCase) -> dict[str, object]:
+    case = judged.case
     return {
-        **asdict(judged.case),
+        "key": case.key,
+        "name": case.name,
+        "outcome": case.outcome,
+        "remark": case.remark,
+        "scorer": case.scorer,
+        "score": case.score,
+        "top_score": case.top_score,
+        "latency_ms": case.latency_ms,
+        "tokens": case.tokens,
+        "details": _details(case.details) if case.details else None,
         "critical": judged.critical,
         "quarantined": judged.quarantined,
         "change": judged.change,
         "history": judged.before,
         "confirmations": judged.extra,
+    }
+
+
+def _run(run: Run) -> dict[str, object]:
+    return {
+        "id": run.id,
+        "url": run.url,
+        "finished": run.finished,
+        "missing": run.missing,
+        "model": run.model,
+        "tokens": run.tokens,
+        "seconds": run.seconds,
+    }
+
+
+def _details(details: Details) -> dict[str, object]:
+    return {
+        "question": details.question,
+        "expected": details.expected,
+        "answer": details.answer,
+        "answer_truncated": details.answer_truncated,
+        "reason": details.reason,
+        "differences": details.differences,
+        "omissions": details.omissions,
+        "sources": details.sources,
+        "tools": details.tools,
     }

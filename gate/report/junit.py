@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from gate.reasons import Verdict
+from gate.model.case import Outcome
+from gate.model.text import one_line, plural
+from gate.model.verdict import Verdict
 from gate.report import terminal, wording
-from gate.result import Result, SuiteResult
-from gate.run import Outcome
-from gate.text import one_line
-from gate.verdict import Judged
+from gate.report.result import Result, SuiteResult
+from gate.rules.judgement import JudgedCase
 
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -42,14 +42,14 @@ def _suite(result: SuiteResult) -> Element:
         if found.reason.verdict is Verdict.INCONCLUSIVE
     ]
     if run and run.missing and not errors:
-        errors.append(("missing-results", f"{wording.plural(run.missing, 'result')} never arrived.", ""))
+        errors.append(("missing-results", f"{plural(run.missing, 'result')} never arrived.", ""))
     for code, message, text in errors:
         case = SubElement(suite, "testcase", classname=result.name, name=f"eval gate: {code}")
         SubElement(case, "error", message=message).text = text
     return suite
 
 
-def _case(judged: Judged, suite: str, name: str) -> Element:
+def _case(judged: JudgedCase, suite: str, name: str) -> Element:
     case = judged.case
     element = Element("testcase", classname=suite, name=name, time=f"{(case.latency_ms or 0) / 1000:.3f}")
     if case.outcome is not Outcome.PASSED:

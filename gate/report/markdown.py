@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
-from gate.changes import Change
-from gate.reasons import Finding, Verdict
+from gate.model.case import Outcome
+from gate.model.finding import Finding
+from gate.model.text import block, cell, code, label, one_line, plural
+from gate.model.verdict import Verdict
 from gate.report import wording
-from gate.result import Result, SuiteResult
-from gate.run import Outcome
-from gate.text import block, cell, code, label, one_line
-from gate.verdict import Judged
+from gate.report.result import Result, SuiteResult
+from gate.rules.classification import Classification
+from gate.rules.judgement import JudgedCase
 
 COMMENT_BYTES = 65_000
 """GitHub's limit is 65,535 on its strictest reading. The rest is for the comment's marker."""
@@ -56,8 +57,8 @@ def _sections(result: Result, room: int) -> list[str]:
             omitted.append(suite)
     parts = [*red, *_fold("Passing suites", green)]
     if omitted:
-        cases = wording.plural(sum(len(wording.wrong_cases(suite)) for suite in omitted), "case")
-        parts.append(f"Left out for size: {wording.plural(len(omitted), 'suite')}, with {cases} that did not pass.")
+        cases = plural(sum(len(wording.wrong_cases(suite)) for suite in omitted), "case")
+        parts.append(f"Left out for size: {plural(len(omitted), 'suite')}, with {cases} that did not pass.")
     return parts
 
 
@@ -68,7 +69,10 @@ class _Section:
         self._suite, self._result = suite, result
         self._wrong = wording.wrong_cases(suite)
         passed = suite.judgement.verdict is Verdict.PASS
-        shown = (not judged.quarantined and (not passed or judged.change is Change.REGRESSED) for judged in self._wrong)
+        shown = (
+            not judged.quarantined and (not passed or judged.change is Classification.REGRESSED)
+            for judged in self._wrong
+        )
         self._open = min(sum(shown), _OPEN_CASES)
         self.quiet = passed and not self._open
         self.top = [*map(_finding, suite.judgement.findings), *filter(None, [" ".join(wording.notes(suite))])]
@@ -91,8 +95,9 @@ class _Section:
         listed = [f"**Passed ({len(passing)}):** {_names(passing, 200)}"] if passing else []
         listed = listed if _size([*cases, *listed]) <= room else []
         left_out = len(self._wrong) - len(cases)
-        rest = [f"Left out for size: {wording.plural(left_out, 'case')} that did not pass. `json-report` has all."]
-        rest *= bool(left_out)
+        rest = []
+        if left_out:
+            rest.append(f"Left out for size: {plural(left_out, 'case')} that did not pass. `json-report` has all.")
         if self.quiet:
             return [*self.top, *_fold("Details", [*cases, *rest, *changes, *listed, *facts])]
         more = cases[self._open :]
@@ -111,10 +116,12 @@ class _Section:
         lines = [f"- {name}: {code(text)}" for name, text in wording.facts(suite, result.commit)]
         parts = ["\n".join(lines)] if lines else []
         parts += [] if suite.judgement.findings else _links(suite, result)
-        return parts + [wording.DETAILS_HIDDEN] * bool(result.details_hidden and self._wrong)
+        if result.details_hidden and self._wrong:
+            parts.append(wording.DETAILS_HIDDEN)
+        return parts
 
 
-def _fit_cases(cases: Iterable[Judged], room: int) -> list[str]:
+def _fit_cases(cases: Iterable[JudgedCase], room: int) -> list[str]:
     fitted: list[str] = []
     for judged in cases:
         text = _case(judged, full=True)
@@ -127,7 +134,7 @@ def _fit_cases(cases: Iterable[Judged], room: int) -> list[str]:
     return fitted
 
 
-def _case(judged: Judged, *, full: bool) -> str:
+def _case(judged: JudgedCase, *, full: bool) -> str:
     title = f"{wording.CASE_ICONS[judged.case.outcome]} **{code(judged.case.name, 255)}**"
     heading = " · ".join([title, *wording.tags(judged)])
     said = wording.said(judged)

@@ -1,7 +1,7 @@
 """The step's outputs."""
 
 from gate.report import wording
-from gate.result import Result
+from gate.report.result import Result
 
 DESCRIPTIONS = {
     "verdict": "`pass`, `fail` or `inconclusive`.",

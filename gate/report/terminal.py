@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from gate.reasons import Finding, Verdict
+from gate.model.finding import Finding
+from gate.model.text import one_line
+from gate.model.verdict import Verdict
 from gate.report import wording
-from gate.result import Result, SuiteResult
-from gate.text import one_line
+from gate.report.result import Result, SuiteResult
 
 _MOST_CASES = 20
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 
-from gate import changes
-from gate.changes import Change
-from gate.history import ABSENT, FAIL, MARKS, PASS, UNGRADED
-from gate.reasons import PASSED, Finding, Reason, Verdict
-from gate.result import Result, SuiteResult
-from gate.run import Outcome
-from gate.text import one_line
-from gate.verdict import Counts, Judged
+from gate.model.case import Outcome
+from gate.model.finding import Finding
+from gate.model.reason import Reason
+from gate.model.text import one_line, plural
+from gate.model.verdict import PASSED, Verdict
+from gate.report.result import Result, SuiteResult
+from gate.rules import classification
+from gate.rules.classification import Classification
+from gate.rules.judgement import Counts, JudgedCase
+from gate.rules.marks import ABSENT, FAIL, MARKS, PASS, UNGRADED
 
 ICONS = {Verdict.PASS: "✅", Verdict.FAIL: "❌", Verdict.INCONCLUSIVE: "⚠️"}
 CASE_ICONS = {Outcome.FAILED: "❌", Outcome.UNGRADED: "❔"}
@@ -19,10 +21,6 @@ _BARS = "▁▂▃▄▅▆▇█"
 _STEADY_RUNS = 5
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
 def rate(passed: int, total: int) -> str:
     """Rounded down, so that a rate below the threshold never reads as meeting it."""
     whole, tenth = divmod(passed * 1000 // total, 10)
@@ -30,10 +28,15 @@ def rate(passed: int, total: int) -> str:
 
 
 def figures(counts: Counts | None) -> dict[str, float | None]:
-    """The counts as numbers, for programs to read."""
+    """The counts under their public names, for programs to read."""
+    if counts is None:
+        return dict.fromkeys(("pass_rate", "passed", "failed", "ungraded", "total"))
     return {
-        "pass_rate": float(rate(counts.passed, counts.total)) if counts and counts.total else None,
-        **{name: getattr(counts, name, None) for name in ("passed", "failed", "ungraded", "total")},
+        "pass_rate": float(rate(counts.passed, counts.total)) if counts.total else None,
+        "passed": counts.passed,
+        "failed": counts.failed,
+        "ungraded": counts.ungraded,
+        "total": counts.total,
     }
 
 
@@ -51,7 +54,7 @@ def suite_summary(result: SuiteResult) -> str:
     elif judgement.reason is Reason.CRITICAL_FAILED:
         parts.append(judgement.reason.title)
     if judgement.counts and judgement.counts.total:
-        parts.append(f"{tally(judgement.counts)}, needs {result.suite.min_pass_rate.normalize():f}%")
+        parts.append(f"{tally(judgement.counts)}, needs {result.policy.min_pass_rate.normalize():f}%")
     if judgement.regressions and judgement.reason is not Reason.REGRESSIONS:
         parts.append(plural(judgement.regressions, "suspected regression"))
     if result.unchecked:
@@ -65,7 +68,8 @@ def summary(result: Result) -> str:
     verdicts = [suite.judgement.verdict for suite in result.suites]
     parts = [f"{verdicts.count(Verdict.PASS)} of {len(verdicts)} suites passed"]
     for verdict, word in ((Verdict.FAIL, "failed"), (Verdict.INCONCLUSIVE, "inconclusive")):
-        parts += [f"{verdicts.count(verdict)} {word}"] * (verdict in verdicts)
+        if verdict in verdicts:
+            parts.append(f"{verdicts.count(verdict)} {word}")
     unchecked = sum(bool(suite.unchecked) for suite in result.suites)
     return ", ".join(parts) + (f"; regressions not checked in {unchecked}" if unchecked else "")
 
@@ -86,7 +90,9 @@ def status(result: Result) -> str:
 
 def quotes(found: Finding, most: int = 20) -> list[str]:
     shown = [one_line(quote, 400) for quote in found.quotes[:most]]
-    return shown + [f"and {len(found.quotes) - most} more"] * (len(found.quotes) > most)
+    if len(found.quotes) > most:
+        shown.append(f"and {len(found.quotes) - most} more")
+    return shown
 
 
 def annotation(result: Result) -> str:
@@ -101,33 +107,33 @@ def remedies(result: SuiteResult) -> list[str]:
     return list(dict.fromkeys(found.remedy for found in result.judgement.findings))
 
 
-def wrong_cases(result: SuiteResult) -> list[Judged]:
+def wrong_cases(result: SuiteResult) -> list[JudgedCase]:
     """The cases that did not pass, worst first. The order does not depend on the platform's."""
 
-    def badness(judged: Judged) -> tuple[object, ...]:
+    def badness(judged: JudgedCase) -> tuple[object, ...]:
         case, change = judged.case, judged.change
-        order = [*Change].index(change) if change else 1
+        order = [*Classification].index(change) if change else 1
         failed = case.outcome is Outcome.FAILED
-        regressed = change is Change.REGRESSED
+        regressed = change is Classification.REGRESSED
         return judged.quarantined, not regressed, not judged.critical, not failed, order, case.score or 0, case.name
 
     return sorted((each for each in result.judgement.cases if each.case.outcome is not Outcome.PASSED), key=badness)
 
 
-def tags(judged: Judged) -> list[str]:
+def tags(judged: JudgedCase) -> list[str]:
     case = judged.case
     remark = f"ungraded: {case.remark}" if case.outcome is Outcome.UNGRADED else case.remark
-    roles = ["critical"] * judged.critical + ["quarantined"] * judged.quarantined
-    return [tag for tag in (judged.change, *roles, remark) if tag]
+    role = "critical" if judged.critical else "quarantined" if judged.quarantined else None
+    return [tag for tag in (judged.change, role, remark) if tag]
 
 
-def strip(judged: Judged) -> str:
+def strip(judged: JudgedCase) -> str:
     """The case's recent outcomes on the base branch, then its outcomes in this step."""
     now = MARKS[judged.case.outcome] + judged.extra
-    return f"{judged.before[-changes.WINDOW :]} → {now}".translate(_SQUARES) if judged.before else ""
+    return f"{judged.before[-classification.WINDOW :]} → {now}".translate(_SQUARES) if judged.before else ""
 
 
-def said(judged: Judged) -> list[tuple[str, str]]:
+def said(judged: JudgedCase) -> list[tuple[str, str]]:
     """What was said in a case, each part with its label. All of it is outside text."""
     details = judged.case.details
     if not details:
@@ -143,7 +149,7 @@ def said(judged: Judged) -> list[tuple[str, str]]:
     return [(label, text) for label, text in parts.items() if text is not None]
 
 
-def measures(judged: Judged) -> list[tuple[str, str]]:
+def measures(judged: JudgedCase) -> list[tuple[str, str]]:
     case, details = judged.case, judged.case.details
     parts = {
         "score": None if case.score is None else f"{case.score:g} of {case.top_score}",
@@ -179,7 +185,7 @@ def releasable(result: SuiteResult) -> list[str]:
         for judged in result.judgement.cases
         if judged.quarantined
         and judged.case.outcome is Outcome.PASSED
-        and changes.graded(judged.before).endswith(PASS * _STEADY_RUNS)
+        and classification.graded(judged.before).endswith(PASS * _STEADY_RUNS)
     )
 
 
@@ -194,7 +200,11 @@ def movements(result: SuiteResult) -> list[tuple[str, list[str]]]:
         }
     else:
         passing = [judged for judged in result.judgement.cases if judged.case.outcome is Outcome.PASSED]
-        classes = {"Fixed": Change.FIXED, "Flaky, passed this time": Change.FLAKY, "New": Change.NEW}
+        classes = {
+            "Fixed": Classification.FIXED,
+            "Flaky, passed this time": Classification.FLAKY,
+            "New": Classification.NEW,
+        }
         groups = {
             label: sorted(judged.case.name for judged in passing if judged.change is change)
             for label, change in classes.items()
@@ -222,7 +232,7 @@ def facts(result: SuiteResult, commit: str | None) -> list[tuple[str, str]]:
         return [("Commit", commit[:7])] if commit else []
     latencies = sorted(case.latency_ms / 1000 for case in run.cases if case.latency_ms)
     parts = {
-        "Agent": " ".join(filter(None, [result.suite.platform, result.suite.agent_id, result.suite.agent_version])),
+        "Agent": " ".join(filter(None, [result.subject.platform, result.subject.agent_id, result.subject.version])),
         "Model": run.model,
         "Tokens": run.tokens and f"{run.tokens:,}",
         "Latency": latencies and f"median {seconds(latencies[len(latencies) // 2])}, slowest {seconds(latencies[-1])}",

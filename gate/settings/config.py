@@ -5,8 +5,11 @@ from pathlib import Path
 
 import yaml
 
-from gate.settings import values
-from gate.settings.model import SETTINGS, Access, Layer, Step, Typed
+from gate.model import values
+from gate.settings.access import Access
+from gate.settings.catalogue import all_settings, settings_for
+from gate.settings.layer import Layer, Typed
+from gate.settings.step import Step
 
 VERSION = "1"
 MAX_BYTES = 256 * 1024
@@ -89,10 +92,12 @@ class _Reader:
     def _layer(self, entries: dict[str, tuple[yaml.Node, yaml.Node]], top: bool) -> Layer:
         layer: Layer = {}
         for name, (key, node) in entries.items():
-            setting = SETTINGS.get(name)
+            setting = settings_for([name]).get(name)
             if not setting:
-                known = [name for name, setting in SETTINGS.items() if setting.group is not Access]
-                self._mistake(key, f"{name!r} is not a setting. {values.hint(name, [*known, *(_TOP_ONLY * top)])}")
+                known = [name for name, setting in all_settings().items() if setting.group is not Access]
+                if top:
+                    known += _TOP_ONLY
+                self._mistake(key, f"{name!r} is not a setting. {values.hint(name, known)}")
             elif setting.group is Access:
                 self._mistake(key, f"{name} cannot be set in a file. Set it in the workflow or the environment.")
             elif setting.group is Step and not top:
@@ -108,10 +113,10 @@ class _Reader:
         return layer
 
     def _scalar(self, node: yaml.Node) -> str | None:
-        scalar = isinstance(node, yaml.ScalarNode)
-        self._spend(20 + scalar * len(node.value))
-        if not scalar:
+        self._spend(20)
+        if not isinstance(node, yaml.ScalarNode):
             return None
+        self._spend(len(node.value))
         return "" if node.tag.endswith(":null") else str(node.value).strip()
 
     def _spend(self, size: int) -> None:

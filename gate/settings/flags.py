@@ -1,12 +1,14 @@
 """Reads the command line."""
 
 import argparse
+import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from gate import __version__
-from gate.settings import values
-from gate.settings.model import SETTINGS, Setting
+from gate.model import values
+from gate.model.setting import Setting
+from gate.settings.catalogue import COMMON, all_settings, settings_for
 
 _COMMANDS = {
     "run": "Start a run on the platform, wait for it, and gate on its results.",
@@ -22,37 +24,49 @@ The key is read from the platform's variable (CHATVIA_API_KEY, RESPONSECX_API_KE
 
 exit codes:
   0 pass   1 fail   2 wrong settings, key or agent   3 inconclusive"""
-_FLAGS = {name: setting for name, setting in SETTINGS.items() if not setting.is_secret}
 _PLACEHOLDERS = {"rate": "PERCENT", "timeout": "TIME", "report": "FILE", "config": "FILE", "on": "WHEN"}
 
 
 def parse(argv: Sequence[str]) -> tuple[str, dict[str, str], list[str]]:
     """The command, its settings as text, and the mistakes in their names. Raises SystemExit as argparse does."""
-    parser = _parser()
+    flags = _flags(argv)
+    parser = _parser(flags.values())
     namespace, unknown = parser.parse_known_args(argv)
     if not namespace.command:
         parser.print_help(sys.stderr)
         parser.exit(2)
     if unknown and namespace.command == "demo":
         parser.error("demo takes no arguments")
-    typed = {name: getattr(namespace, setting.attribute, None) for name, setting in _FLAGS.items()}
-    given = {name: "\n".join(texts) if _FLAGS[name].is_list else texts[-1] for name, texts in typed.items() if texts}
-    return namespace.command, given, _unknown(unknown)
+    typed = {name: getattr(namespace, setting.attribute, None) for name, setting in flags.items()}
+    given = {name: "\n".join(texts) if flags[name].is_list else texts[-1] for name, texts in typed.items() if texts}
+    return namespace.command, given, _unknown(unknown, flags)
 
 
-def _unknown(arguments: list[str]) -> list[str]:
+def _names(arguments: Sequence[str]) -> list[str]:
+    return [argument.lstrip("-").partition("=")[0] for argument in arguments if argument.startswith("--")]
+
+
+def _flags(argv: Sequence[str]) -> dict[str, Setting]:
+    named = re.search(r"--platform[= ](\S+)", " ".join(argv))
+    known = all_settings() if "-h" in argv else settings_for(_names(argv), named[1] if named else "")
+    return {name: setting for name, setting in known.items() if not setting.is_secret}
+
+
+def _unknown(arguments: list[str], flags: Iterable[str]) -> list[str]:
     # Values are never repeated: one may be a key.
     mistakes = []
-    for name in (argument[2:].partition("=")[0] for argument in arguments if argument.startswith("--")):
-        if name in SETTINGS:
+    for name in _names(arguments):
+        if name in COMMON:
             mistakes.append(f"--{name}: a flag would show the secret in the process list. Use the environment.")
         else:
-            near = values.nearest(name, _FLAGS)
+            near = values.nearest(name, flags)
             mistakes.append(f"--{name} is not a flag. " + (f"Did you mean --{near}?" if near else "See --help."))
-    return mistakes or ["An argument belongs to no flag. Quote a value that has spaces."] * bool(arguments)
+    if arguments and not mistakes:
+        mistakes.append("An argument belongs to no flag. Quote a value that has spaces.")
+    return mistakes
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(flags: Collection[Setting]) -> argparse.ArgumentParser:
     raw = argparse.RawDescriptionHelpFormatter
     description = "A CI gate for the eval suites of hosted AI agents."
     parser = argparse.ArgumentParser("eval-gate", description=description, epilog=_EPILOG, formatter_class=raw)
@@ -63,14 +77,17 @@ def _parser() -> argparse.ArgumentParser:
         command = commands.add_parser(
             name, help=purpose, description=purpose, epilog=epilog, formatter_class=raw, allow_abbrev=False
         )
-        for setting in _FLAGS.values() if name != "demo" else ():
+        for setting in flags if name != "demo" else ():
             _add(command, setting)
     return parser
 
 
 def _add(command: argparse.ArgumentParser, setting: Setting) -> None:
     text = setting.help.replace("`", "").replace("%", "%%").replace(", one a line,", "").replace(", one a line", "")
-    text += " May be repeated." * setting.is_list + f" Default: {setting.default}." * bool(setting.default)
+    if setting.is_list:
+        text += " May be repeated."
+    if setting.default:
+        text += f" Default: {setting.default}."
     flag, last_word = f"--{setting.name}", setting.name.split("-")[-1]
     if setting.read is values.boolean:
         command.add_argument(flag, action="append", nargs="?", const="true", metavar="true|false", help=text)

@@ -3,45 +3,31 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
-from gate import files, platforms
-from gate.platforms.protocol import Platform
-from gate.settings import values
-from gate.settings.model import SETTINGS, Access, Layer, Step, Suite, Target, Typed
+from gate import platforms
+from gate.model import values
+from gate.model.policy import Policy
+from gate.model.setting import Setting, declared
+from gate.model.target import Target
+from gate.platforms.platform import Platform
+from gate.runtime import files
+from gate.settings.access import Access
+from gate.settings.address import address
+from gate.settings.catalogue import COMMON
+from gate.settings.layer import Layer, Typed
+from gate.settings.settings import Settings
+from gate.settings.step import Step
+from gate.settings.suite import Suite
 
-G = TypeVar("G", Suite, Step, Access)
+G = TypeVar("G")
 
 MAX_INSTRUCTIONS_BYTES = 2**20
 _UNTYPABLE = re.compile(r"[\0\ud800-\udfff]")
 _READ = ("config", "instructions-file")
 _WRITTEN = ("history-file", "json-report", "junit-report")
-
-
-@dataclass(frozen=True)
-class Settings:
-    """With mistakes there are no targets, but the rest is usable, so that the mistakes can be reported."""
-
-    title: str
-    identity: str
-    """Names the PR comment. It rests on the inputs alone, so that a broken config file still finds it."""
-    step: Step
-    access: Access
-    targets: tuple[Target, ...]
-    mistakes: tuple[str, ...]
-    key_missing: bool
-
-    @property
-    def subject(self) -> str:
-        """What the step tests, which tells apart the legs of a matrix that share a name."""
-        return "".join(f"{urlsplit(target.base_url).hostname}{_subject(target.suite)}" for target in self.targets)
-
-    @property
-    def wants_history(self) -> bool:
-        return any(self.step.history_file or target.suite.max_regressions is not None for target in self.targets)
 
 
 def resolve(
@@ -62,20 +48,29 @@ class _Resolver:
         top, entries = config or ({}, [])
         shared = top | self._given
         step = self._without_wrong_paths(self._read(Step, shared), [shared, *entries])
-        if len(entries) > 1:
-            # `name` then titles the whole report.
-            top, given = ({key: typed for key, typed in layer.items() if key != "name"} for layer in (top, self._given))
-            layers = [top | entry | given for entry in entries]
-        else:
-            layers = [top | (entries or [{}])[0] | self._given] if config else []
-        targets = [target for layer in layers if (target := self._target(layer, step))]
-        self._check_together(targets)
-        asked = self._read(Suite, self._given)
-        identity = asked.name or " ".join(filter(None, [str(self._access.config or ""), asked.title])) or "Agent evals"
-        title = targets[0].suite.title if len(layers) == len(targets) == 1 else self._read(Suite, shared).name
+        layers = self._layers(top, entries) if config else []
+        suites = [suite for layer in layers if (suite := self._suite(layer, step))]
+        self._check_together(suites)
+        identity = self._identity()
+        title = suites[0].title if len(layers) == len(suites) == 1 else self._read(Suite, shared).name
         mistakes = tuple(dict.fromkeys(self._mistakes))
-        usable = () if mistakes else tuple(targets)
+        usable = () if mistakes else tuple(suites)
         return Settings(title or identity, identity, step, self._access, usable, mistakes, self._key_missing)
+
+    def _layers(self, top: Layer, entries: list[Layer]) -> list[Layer]:
+        """Each suite's settings. An input overrides its entry, and that overrides the file's top level."""
+        if len(entries) <= 1:
+            return [top | entry | self._given for entry in entries or [{}]]
+        # `name` then titles the whole report.
+        return [_without_name(top) | entry | _without_name(self._given) for entry in entries]
+
+    def _identity(self) -> str:
+        asked = self._read(Suite, self._given)
+        if asked.platform:
+            options = self._read(platforms.load(asked.platform).options_type, self._given)
+            asked = replace(asked, target=Target(options=options))
+        parts = [str(self._access.config or ""), asked.title]
+        return asked.name or " ".join(filter(None, parts)) or "Agent evals"
 
     def _config(self) -> tuple[Layer, list[Layer]] | None:
         if not self._access.config:
@@ -86,43 +81,42 @@ class _Resolver:
 
     def _read(self, group: type[G], layer: Layer) -> G:
         found = {}
-        for name, typed in layer.items():
-            if name in SETTINGS and SETTINGS[name].group is group:
+        for name, setting in declared(group).items():
+            if name in layer:
                 try:
-                    if _UNTYPABLE.search(typed.text):
-                        raise ValueError("it holds a NUL or a broken character. Type it again.")
-                    value = SETTINGS[name].read(typed.text)
-                    if typed.where and isinstance(value, Path) and not _in_workspace(value):
-                        raise ValueError("a path in a config file must stay inside the working directory, out of .git.")
-                    found[SETTINGS[name].attribute] = value
+                    found[setting.attribute] = _value(setting, layer[name])
                 except ValueError as error:
                     self._mistake(layer, name, str(error))
         return group(**found)
 
-    def _target(self, layer: Layer, step: Step) -> Target | None:
-        suite = self._read(Suite, layer)
+    def _suite(self, layer: Layer, step: Step) -> Suite | None:
+        suite, policy = self._read(Suite, layer), self._read(Policy, layer)
         for name in ("platform", "agent-id"):
             if name not in layer:
                 self._mistake(layer, name, "it is required. If it comes from a secret or variable, that is empty.")
-        if set(suite.critical) & set(suite.quarantine):
+        if set(policy.critical) & set(policy.quarantine):
             self._mistake(layer, "quarantine", "an entry is also in critical. Keep it in one of them.")
-        if suite.max_regressions is not None and not step.history_file and not self._in_actions:
+        if policy.max_regressions is not None and not step.history_file and not self._in_actions:
             self._mistake(layer, "max-regressions", "it needs a history. Set history-file.")
         instructions = self._instructions(suite, layer)
         if not suite.platform:
             return None
         platform = platforms.load(suite.platform)
         self._check_support(platform, suite, layer)
-        return Target(suite, self._base_url(platform, suite, layer), self._api_key(suite), instructions)
-
-    def _check_support(self, platform: type[Platform], suite: Suite, layer: Layer) -> None:
-        for name in sorted(Platform.OPTIONAL - platform.supports):
-            if getattr(suite, SETTINGS[name].attribute):
-                self._mistake(layer, name, f"{platform.title} cannot honour it. Remove it for this platform.")
-        for name, mistake in platform.mistakes(suite):
+        options = self._read(platform.options_type, layer)
+        base_url, api_key = self._base_url(platform, suite, layer), self._api_key(suite)
+        target = Target(suite.agent_id, suite.run_id, options, base_url, api_key, instructions)
+        for name, mistake in platform.mistakes(target):
             self._mistake(layer, name, mistake)
+        return replace(suite, policy=policy, target=target)
 
-    def _base_url(self, platform: type[Platform], suite: Suite, layer: Layer) -> str:
+    def _check_support(self, platform: type[Platform[Any]], suite: Suite, layer: Layer) -> None:
+        refused = {name for name in platform.refuses if getattr(suite, COMMON[name].attribute)}
+        of_others = layer.keys() - COMMON.keys() - declared(platform.options_type).keys()
+        for name in sorted(refused | {name for name in of_others if layer[name].text}):
+            self._mistake(layer, name, f"{platform.title} cannot honour it. Remove it for this platform.")
+
+    def _base_url(self, platform: type[Platform[Any]], suite: Suite, layer: Layer) -> str:
         variable = f"{suite.platform.upper()}_BASE_URL"
         chosen = self._access.base_url or self._environ.get(variable, "").strip()
         if not chosen and self._access.api_key and layer["platform"].where:
@@ -137,7 +131,7 @@ class _Resolver:
         try:
             if not chosen and not platform.default_url:
                 raise ValueError(f"{platform.title} is self-hosted. Set base-url or {variable} to your server.")
-            return values.address(chosen or platform.default_url, allow_http=self._access.allow_http)
+            return address(chosen or platform.default_url, allow_http=self._access.allow_http)
         except ValueError as error:
             self._mistake({}, variable if chosen and not self._access.base_url else "base-url", str(error))
             return ""
@@ -181,23 +175,24 @@ class _Resolver:
         taken = {os.path.realpath(text): name for name, text in read if not _UNTYPABLE.search(text)}
         refused: dict[str, Any] = {}
         for name in _WRITTEN:
-            if path := getattr(step, SETTINGS[name].attribute):
+            if path := getattr(step, COMMON[name].attribute):
                 other = taken.setdefault(os.path.realpath(path), name)
                 why = f"is also {other}. Choose another path" if other != name else files.why_unwritable(path)
                 if why:
                     self._mistake(layers[0], name, f"{path} {why}.")
-                    refused[SETTINGS[name].attribute] = None
+                    refused[COMMON[name].attribute] = None
         return replace(step, **refused)
 
-    def _check_together(self, targets: list[Target]) -> None:
-        suites = [target.suite for target in targets if target.suite.agent_id]
+    def _check_together(self, suites: list[Suite]) -> None:
+        suites = [suite for suite in suites if suite.agent_id]
         if len({suite.platform for suite in suites}) > 1:
             for name in sorted({"api-key", "base-url"} & self._given.keys()):
-                variable = f"CHATVIA_{SETTINGS[name].attribute.upper()}"
+                variable = f"CHATVIA_{COMMON[name].attribute.upper()}"
                 self._mistake({}, name, f"it cannot serve several platforms. Set {variable} and the like instead.")
         seen: dict[object, str] = {}
         for suite in suites:
-            if (subject := _subject(suite)) in seen:
+            subject = replace(suite.subject, scope=tuple(sorted(suite.subject.scope)))
+            if subject in seen:
                 self._mistake({}, "suites", f"{seen[subject]!r} is listed twice and would be paid for twice. Keep one.")
             elif suite.title in seen.values():
                 self._mistake({}, "suites", f"two are named {suite.title!r}. Give each its own name.")
@@ -208,11 +203,19 @@ class _Resolver:
         self._mistakes.append(f"{where}: {name}: {text}" if where else f"{name}: {text}")
 
 
-def _subject(suite: Suite) -> tuple[object, ...]:
-    """What is tested, apart from how it is judged."""
-    return (suite.platform, suite.agent_id, suite.suite_id, suite.agent_version, *sorted(suite.eval_status))
-
-
 def _in_workspace(path: Path) -> bool:
     real, workspace = Path(os.path.realpath(path)), Path.cwd().resolve()
     return real.is_relative_to(workspace) and ".git" not in real.relative_to(workspace).parts
+
+
+def _without_name(layer: Layer) -> Layer:
+    return {name: typed for name, typed in layer.items() if name != "name"}
+
+
+def _value(setting: Setting, typed: Typed) -> Any:
+    if _UNTYPABLE.search(typed.text):
+        raise ValueError("it holds a NUL or a broken character. Type it again.")
+    value = setting.read(typed.text)
+    if typed.where and isinstance(value, Path) and not _in_workspace(value):
+        raise ValueError("a path in a config file must stay inside the working directory, out of .git.")
+    return value

@@ -14,7 +14,11 @@ _CASES = (
     ),
     ("Shipping to Canada", "Do you ship to Canada?", "Yes, in 5 to 8 working days, with duties included."),
     ("Free shipping threshold", "When is shipping free?", "Shipping is free on orders over $75."),
-    ("Change of address", "Can I change my delivery address?", "Yes, until the order ships. What is the new address?"),
+    (
+        "Classification of address",
+        "Can I change my delivery address?",
+        "Yes, until the order ships. What is the new address?",
+    ),
     ("Cancel an order", "Cancel order 60114, please.", "Order 60114 is cancelled. The refund takes 3 to 5 days."),
     ("Warranty length", "How long is the warranty?", "Tents and packs have a two-year warranty."),
     ("Gift card expiry", "Do gift cards expire?", "No, our gift cards never expire."),

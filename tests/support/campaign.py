@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
-from gate.github import client
+from gate.forge import client
 from gate.platforms import PLATFORMS
 from gate.simulator.agent import error
 from gate.simulator.server import Reply

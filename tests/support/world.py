@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gate.main import main
-from gate.signals import Signals
+from gate.runtime.signals import Signals
 from gate.simulator.agent import Agent, Exchange
 from gate.simulator.chatvia import Chatvia
 from gate.simulator.responsecx import ResponseCX

@@ -1,0 +1,30 @@
+"""Where exceptions end: as findings if they bear on the verdict, as warnings if they do not."""
+
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from gate.model.finding import Finding, GateError, finding
+from gate.model.reason import Reason
+from gate.runtime.log import Log
+
+
+@contextmanager
+def collecting(findings: list[Finding], log: Log) -> Iterator[None]:
+    try:
+        yield
+    except GateError as error:
+        findings.append(error.finding)
+    except Exception as error:
+        log.debug(traceback.format_exc())
+        findings.append(finding(Reason.INTERNAL_ERROR, type(error).__name__))
+
+
+@contextmanager
+def saving(what: str, log: Log) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        log.warn(f"{what} could not be written: {error.strerror}. Check the path and the free space.")
+    except GateError as error:
+        log.warn(f"{what} was not written. {error.finding.cause}")

@@ -1,0 +1,1 @@
+"""Where the gate runs: the CI, its event, and the API of GitHub or Gitea."""

@@ -1,0 +1,18 @@
+"""The settings that only some platforms have."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Options:
+    """A platform subclasses this, and declares each of its options as a field."""
+
+    @property
+    def scope(self) -> tuple[str, ...]:
+        """The values that choose which cases run."""
+        return ()
+
+    @property
+    def version(self) -> str | None:
+        """The version of the agent that was asked for."""
+        return None

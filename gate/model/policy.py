@@ -1,0 +1,26 @@
+"""The settings that decide a verdict."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+from gate.model import values
+from gate.model.setting import LIST, setting, whole
+
+
+@dataclass(frozen=True)
+class Policy:
+    min_pass_rate: Decimal = setting(
+        values.percent, "Percent of cases that must pass: `90`, `90%`, `92.5`. `0.9` is refused as ambiguous.", "90"
+    )
+    critical: tuple[str, ...] = setting(
+        values.lines, "Case names or globs, one a line, that must pass whatever the rate.", schema=LIST
+    )
+    quarantine: tuple[str, ...] = setting(
+        values.lines, "Case names or globs, one a line, that are shown but left out of the verdict.", schema=LIST
+    )
+    max_regressions: int | None = whole(
+        0, 100_000, "How many confirmed regressions are tolerated. Unset, they are shown and not gated."
+    )
+    confirm_runs: int = whole(
+        0, 10, "Most extra runs spent confirming suspected regressions. Used only with `max-regressions`.", "2"
+    )

@@ -1,0 +1,246 @@
+"""Every reason that a verdict can have, with its cause and remedy."""
+
+from enum import Enum
+
+from gate.model.verdict import FAILED, MISCONFIGURED, PASSED, UNDECIDED, Verdict
+
+
+class Reason(Enum):
+    """A member's name is its public code: BELOW_THRESHOLD is `below-threshold`."""
+
+    THRESHOLD_MET = (PASSED, "passed", "The pass rate meets `min-pass-rate`, and no other rule objects.", "Nothing.")
+    CRITICAL_FAILED = (
+        FAILED,
+        "a critical case failed",
+        "A case named in `critical` failed.",
+        "Fix the agent, or correct the case on the platform if it expects the wrong answer.",
+    )
+    REGRESSIONS = (
+        FAILED,
+        "regressions",
+        "More cases that pass steadily on the base branch now fail than `max-regressions` allows.",
+        "Fix the regressed cases. If the new behaviour is intended, update or `quarantine` them.",
+    )
+    BELOW_THRESHOLD = (
+        FAILED,
+        "below the threshold",
+        "Too few cases passed.",
+        "Fix the agent's answers to the failing cases, or correct the cases on the platform, then re-run this job.",
+    )
+    UNGRADED = (
+        UNDECIDED,
+        "ungraded cases would decide it",
+        "The platform could not grade some cases, and they would decide the verdict.",
+        "Clear what stopped the grading (judge, model provider or quota), then re-run this job.",
+    )
+    EMPTY_SUITE = (
+        UNDECIDED,
+        "no cases to judge",
+        "The run has no cases, or all of them are quarantined.",
+        "Add or activate cases for this agent on the platform, and check any setting that leaves cases out.",
+    )
+    SUITE_TRUNCATED = (
+        UNDECIDED,
+        "only part of the suite ran",
+        "The suite has more evals than ResponseCX runs in one call (20).",
+        "Set `limit` to gate on the newest evals on purpose, or split the suite with `eval-status`.",
+    )
+    RUN_FAILED = (
+        UNDECIDED,
+        "the run broke off",
+        "The platform marked the run as failed, so some cases may not have run.",
+        "Re-run this job. If it happens again, check the platform's workers and any case that is very slow.",
+    )
+    RUN_CANCELLED = (UNDECIDED, "the run was cancelled", "The run was cancelled on the platform.", "Re-run this job.")
+    RUN_LOST = (
+        UNDECIDED,
+        "the run disappeared",
+        "The platform no longer knows the run. It may have been deleted.",
+        "Re-run this job.",
+    )
+    UNKNOWN_STATUS = (
+        UNDECIDED,
+        "unknown status",
+        "The platform reported a status that this version of the gate does not know.",
+        "Look at the run on the platform, and update the gate.",
+    )
+    INCONSISTENT_REPLY = (
+        UNDECIDED,
+        "the results contradict each other",
+        "The platform's reply contradicts itself.",
+        "Re-run this job. If it happens again, report it to the platform's vendor.",
+    )
+    BAD_REPLY = (
+        UNDECIDED,
+        "unreadable reply",
+        "The platform's reply does not have the documented form.",
+        "Check that `base-url` points at the platform's API, and update the gate.",
+    )
+    REPLY_TOO_LARGE = (
+        UNDECIDED,
+        "reply too large",
+        "A reply is larger than the limit of 128 MiB.",
+        "Split the suite between agents, or shorten the answers.",
+    )
+    TIMEOUT = (
+        UNDECIDED,
+        "timed out",
+        "The step reached `timeout` before the run ended.",
+        "Raise `timeout`, or check that the platform is making progress.",
+    )
+    INTERRUPTED = (
+        UNDECIDED,
+        "interrupted",
+        "The step was cancelled or stopped by a signal.",
+        "Re-run this job. If `timeout-minutes` stopped it, set that above `timeout`.",
+    )
+    START_UNKNOWN = (
+        UNDECIDED,
+        "the start was not confirmed",
+        "The request to start got no clear answer. A run may have started and be billed, so it was not repeated.",
+        "Look for the run on the platform. Judge it with `run-id` where the platform allows, or re-run this job.",
+    )
+    UNREACHABLE = (
+        UNDECIDED,
+        "the platform is unreachable",
+        "The platform gave no usable answer after several tries.",
+        "Check `base-url`, the platform's status and the runner's network or proxy, then re-run this job.",
+    )
+    RATE_LIMITED = (
+        UNDECIDED,
+        "rate limited",
+        "The platform asks for a longer wait than `timeout` leaves.",
+        "Raise `timeout`, or run fewer jobs at once with this key.",
+    )
+    QUOTA = (
+        UNDECIDED,
+        "quota used up",
+        "The account has reached its usage or billing limit. No run was started.",
+        "Raise the limit or add credit on the platform, then re-run this job.",
+    )
+    NO_SECRETS = (
+        UNDECIDED,
+        "no key on this pull request",
+        "GitHub gives no Actions secrets to pull requests from forks or Dependabot, so nothing was tested.",
+        "For a fork, a maintainer can review the change and push it to a branch of this repository. "
+        "For Dependabot, add the key as a Dependabot secret of the same name.",
+    )
+    CRITICAL_UNMATCHED = (
+        UNDECIDED,
+        "a critical case was not found",
+        "An entry of `critical` matches no case of the run.",
+        "If the case was renamed, deactivated or removed, update `critical`.",
+    )
+    CRITICAL_UNGRADED = (
+        UNDECIDED,
+        "a critical case has no grade",
+        "A critical case was not graded, or may be among the results that never arrived.",
+        "Re-run this job once the platform grades again.",
+    )
+    REGRESSIONS_UNKNOWN = (
+        UNDECIDED,
+        "regressions could not be ruled out",
+        "Cases that pass steadily on the base branch have no grade, or failed and could not be run again.",
+        "Re-run this job, without `run-id`.",
+    )
+    HISTORY_UNAVAILABLE = (
+        UNDECIDED,
+        "the history could not be read",
+        "The history is corrupt or could not be fetched, and `max-regressions` depends on it.",
+        "Grant `actions: read` if the history is an artifact. Delete a corrupt file or artifact to start anew.",
+    )
+    INSTRUCTIONS_DIFFER = (
+        UNDECIDED,
+        "the agent has other instructions",
+        "The agent's live instructions differ from `instructions-file`.",
+        "Deploy the file to the agent before this step, and give jobs that share the agent one `concurrency` group.",
+    )
+    INTERNAL_ERROR = (
+        UNDECIDED,
+        "internal error",
+        "The gate met a fault of its own.",
+        "Re-run with debug logging (`RUNNER_DEBUG=1`) and report the log to the gate's maintainers.",
+    )
+    BAD_SETTINGS = (
+        MISCONFIGURED,
+        "wrong settings",
+        "The settings have mistakes. No run was started.",
+        "Correct each mistake that is listed.",
+    )
+    KEY_REFUSED = (
+        MISCONFIGURED,
+        "the key was refused",
+        "The platform does not accept the key (HTTP 401).",
+        "Create a new API key on the platform and update the secret. Check that it belongs to this `base-url`.",
+    )
+    PERMISSION_MISSING = (
+        MISCONFIGURED,
+        "the key lacks a permission",
+        "The key is valid but may not do this (HTTP 403).",
+        "Give the key permission to read and to run this agent's tests.",
+    )
+    AGENT_FORBIDDEN = (
+        MISCONFIGURED,
+        "no access to the agent",
+        "The key's user has no access to this agent (HTTP 403).",
+        "Ask the workspace's owner to share the agent with that user, or use the owner's key.",
+    )
+    LICENSE_MISSING = (
+        MISCONFIGURED,
+        "the server has no licence",
+        "This Chatvia install has no licence key, which its API needs (HTTP 403).",
+        "Ask the server's administrator to add the licence key.",
+    )
+    AGENT_NOT_FOUND = (
+        MISCONFIGURED,
+        "unknown agent",
+        "The platform has no such agent for this key.",
+        "Check `agent-id` and `base-url`, and that the key belongs to the agent's workspace.",
+    )
+    RUN_NOT_FOUND = (
+        MISCONFIGURED,
+        "unknown run",
+        "`run-id` names no run of this agent, version and suite.",
+        "Copy `run-id` from the earlier job's report, or remove it to start a new run.",
+    )
+    VERSION_NOT_FOUND = (
+        MISCONFIGURED,
+        "unknown agent version",
+        "The agent has no branch or version that matches `agent-version`.",
+        "Create the branch or version before this step, or correct `agent-version`.",
+    )
+    SUITE_NOT_FOUND = (
+        MISCONFIGURED,
+        "unknown suite",
+        "The platform has no such suite for this key.",
+        "Check `suite-id`, and that the key belongs to the suite's organisation.",
+    )
+    AGENT_UNTESTABLE = (
+        MISCONFIGURED,
+        "the agent cannot be tested",
+        "The platform cannot run tests on this agent.",
+        "Gate an agent that the platform's own tests support.",
+    )
+    REQUEST_REFUSED = (
+        MISCONFIGURED,
+        "the request was refused",
+        "The platform refused the request as invalid.",
+        "Check the settings against the platform's message.",
+    )
+    WRONG_ADDRESS = (
+        MISCONFIGURED,
+        "something else answered",
+        "A redirect, a web page or an untrusted certificate came back in place of the platform's API.",
+        "Set `base-url` to the API's final address, and let the runner through any proxy, firewall or login page.",
+    )
+
+    def __init__(self, exit_code: int, title: str, cause: str, remedy: str) -> None:
+        self.exit_code, self.title, self.cause, self.remedy = exit_code, title, cause, remedy
+
+    @property
+    def code(self) -> str:
+        return self.name.lower().replace("_", "-")
+
+    @property
+    def verdict(self) -> Verdict:
+        return {PASSED: Verdict.PASS, FAILED: Verdict.FAIL}.get(self.exit_code, Verdict.INCONCLUSIVE)

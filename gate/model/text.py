@@ -1,0 +1,65 @@
+"""Makes outside text safe to write: no control characters, and no markup that acts."""
+
+import re
+
+# Controls, bidirectional overrides, lone surrogates and the two code points that XML forbids.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]"
+)
+# cmark-gfm does not treat a span of over 80 backticks as code.
+_LONG_TICKS = re.compile(r"`{20,}")
+# Words and numbers only: no host name, colon, @, # or "GH-1", from which GitHub would make a link.
+_PLAIN = re.compile(r"[^\W_]+(?:(?: |-(?!\d)|(?<=[0-9])[.,](?=[0-9]))[^\W_]+)*")
+_COMMIT = re.compile(r"\b[0-9a-f]{7,40}\b")
+
+
+def printable(text: str) -> str:
+    if text.isprintable():
+        return text
+    return _UNPRINTABLE.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def one_line(text: str, limit: int | None = None) -> str:
+    return shorten(" ".join(printable(text).split()), limit)
+
+
+def shorten(text: str, limit: int | None) -> str:
+    return text if limit is None or len(text) <= limit else text[: limit - 1] + "…"
+
+
+def log_line(text: str) -> str:
+    """A line that no runner reads as a command: `::` counts after any indent, and `##[` anywhere."""
+    line = re.sub(r"##(?=\w*\[)", "## ", printable(text).replace("\n", " "))
+    return line.replace("::", "> ::", 1) if line.lstrip().startswith("::") else line
+
+
+def code(text: str, limit: int = 200) -> str:
+    """A Markdown code span. Escapes would not do: GitHub finds mentions and references after parsing."""
+    body, ticks = _delimit(one_line(text, limit) or "(empty)", 1)
+    pad = " " if "`" in body else ""
+    return f"{ticks}{pad}{body}{pad}{ticks}"
+
+
+def label(text: str, limit: int = 100) -> str:
+    """Plain where that is certain to be inert, else a code span."""
+    line = one_line(text, limit)
+    return line if _PLAIN.fullmatch(line) and not _COMMIT.search(line) else code(line, limit)
+
+
+def cell(markdown: str) -> str:
+    return markdown.replace("|", "\\|")
+
+
+def block(text: str, limit: int) -> str:
+    body, fence = _delimit(shorten(printable(text), limit), 3)
+    return f"{fence}text\n{body}\n{fence}"
+
+
+def _delimit(text: str, shortest: int) -> tuple[str, str]:
+    body = _LONG_TICKS.sub("`" * 20, text)
+    longest = max(map(len, re.findall(r"`+", body)), default=0)
+    return body, "`" * max(shortest, longest + 1)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

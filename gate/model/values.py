@@ -1,0 +1,91 @@
+"""Reads single values as people type them. Each ValueError gives the cause and the remedy."""
+
+import difflib
+import re
+from collections.abc import Callable, Iterable
+from decimal import Decimal
+
+ID = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,199}"
+"""An id of this form is inert in a URL's path, in Markdown code and in a shell."""
+MAX_LIST_ITEMS = 1000
+_NUMBER = r"([0-9]{1,9}(?:\.[0-9]{1,12})?|\.[0-9]{1,12})"
+_UNITS = {"": 1, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 3600}
+
+
+def nearest(typed: str, words: Iterable[str], cutoff: float = 0.6) -> str | None:
+    return next(iter(difflib.get_close_matches(typed.lower()[:100], list(words), 1, cutoff)), None)
+
+
+def hint(typed: str, words: Iterable[str]) -> str:
+    words = list(words)
+    near = nearest(typed, words)
+    return f"Did you mean {near!r}?" if near else f"Use one of: {', '.join(words)}."
+
+
+def word(*words: str) -> Callable[[str], str]:
+    def read(text: str) -> str:
+        if text.lower() not in words:
+            raise ValueError(f"{text!r} is not known. {hint(text, words)}")
+        return text.lower()
+
+    return read
+
+
+def boolean(text: str) -> bool:
+    synonyms = {"yes": "true", "on": "true", "no": "false", "off": "false"}
+    return word("true", "false")(synonyms.get(text.lower(), text)) == "true"
+
+
+def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        if not re.fullmatch(r"[0-9]{1,9}", text) or not lowest <= int(text) <= highest:
+            raise ValueError(f"{text!r} is not valid. Use a whole number from {lowest} to {highest}.")
+        return int(text)
+
+    return read
+
+
+def percent(text: str) -> Decimal:
+    match = re.fullmatch(rf"{_NUMBER}\s*(%?)", text)
+    if not match or Decimal(match[1]) > 100:
+        raise ValueError(f"{text!r} is not a percentage. Use a number from 0 to 100, such as 90 or 92.5.")
+    value = Decimal(match[1])
+    if 0 < value <= 1 and not match[2]:
+        raise ValueError(f"{text!r} is ambiguous. Write {(value * 100).normalize():f}% or {value}%, with the sign.")
+    return value
+
+
+def duration(text: str) -> float:
+    match = re.fullmatch(
+        rf"{_NUMBER}\s*(s|m|h|(?:sec|second|min|minute|hr|hour)(?=s?$)|)((?<=[a-z]{{2}})s)?", text.lower()
+    )
+    seconds = float(match[1]) * _UNITS[match[2]] if match else 0
+    if not 0 < seconds <= 24 * 3600:
+        raise ValueError(f"{text!r} is not valid. Use a time above 0 and up to 24h, such as 90s, 15m or 1h.")
+    return seconds
+
+
+def identifier(text: str) -> str:
+    if not re.fullmatch(ID, text):
+        raise ValueError(f"{text!r} is not an id. Copy the id alone: letters, digits, '-', '_' and '.'.")
+    return text
+
+
+def short_text(text: str) -> str:
+    if len(text) > 200 or "\n" in text:
+        raise ValueError("use one line of at most 200 characters.")
+    return text
+
+
+def lines(text: str) -> tuple[str, ...]:
+    items = tuple(dict.fromkeys(filter(None, map(str.strip, text.splitlines()))))
+    if len(items) > MAX_LIST_ITEMS or any(len(item) > 500 for item in items):
+        raise ValueError(f"use at most {MAX_LIST_ITEMS} items, one a line, of up to 500 characters each.")
+    return items
+
+
+def secret(text: str) -> str:
+    text = re.sub(r"(?i)^bearer\s+", "", text)
+    if not re.fullmatch(r"[!-~]+", text):
+        raise ValueError("it holds a space, a line break or a character outside ASCII. Store the key alone.")
+    return text

@@ -1,0 +1,1 @@
+"""The decisions. No I/O and no clock."""

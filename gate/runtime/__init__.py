@@ -1,0 +1,1 @@
+"""The process's own resources: time, signals, files, the log and the network."""

@@ -1,0 +1,49 @@
+"""A run's handle."""
+
+import asyncio
+
+import httpx
+import pytest
+
+from gate.commands.connect import connect
+from gate.model.order import Order
+from gate.rules.marks import marks_of
+from gate.runtime.deadline import Deadline
+from gate.settings.resolve import resolve
+from tests.support.world import cases
+
+
+@pytest.mark.parametrize("platform", ["chatvia", "elevenlabs", "retell", "vapi"])
+def test_two_runs_are_open_on_one_adapter(virtual, platform):
+    world = virtual(cases("PPP", seconds=9), platform)
+    world.agent.later = [cases("FFP", seconds=2)]
+    settings = resolve(world.settings({}), {}, in_actions=False)
+
+    async def both():
+        async with httpx.AsyncClient() as client:
+            [adapter] = connect(settings, client, Deadline(600))
+            await adapter.prepare()
+            async with await adapter.start(Order()) as one, await adapter.start(Order()) as other:
+                return await asyncio.gather(*(handle.wait(lambda run: None) for handle in (one, other)))
+
+    with asyncio.Runner(loop_factory=world.clock.new_loop) as runner:
+        runs = runner.run(both())
+    assert ["".join(marks_of(run).values()) for run in runs] == ["PPP", "FFP"]
+
+
+@pytest.mark.parametrize("platform", ["elevenlabs", "vapi"])
+def test_a_bug_during_the_wait_cancels_the_run(virtual, monkeypatch, platform):
+    world = virtual(cases("PP", seconds=9), platform)
+    monkeypatch.setattr("gate.platforms.polling.Pacer.gap", lambda *_: 1 / 0)
+    world.env["RUNNER_DEBUG"] = ""
+    ran = world.action()
+    assert (ran.outputs["reason"], len(world.simulator.cancelled)) == ("internal-error", 1)
+
+
+@pytest.mark.parametrize("platform", ["elevenlabs", "retell", "vapi"])
+def test_a_run_of_part_of_the_suite_does_not_pass_for_the_whole(virtual, platform):
+    world = virtual("P", platform)
+    run_id = world.action().outputs["run-id"]
+    world.agent.cases = cases("PPPP")
+    ran = world.action(run_id=run_id)
+    assert (ran.code, ran.counts) == (3, (1, 0, 3))

@@ -1,0 +1,92 @@
+"""What is particular to ResponseCX."""
+
+from dataclasses import replace
+
+import pytest
+
+from gate.simulator.agent import Exchange
+from tests.support.world import cases, html
+
+
+def test_a_long_call_has_a_heartbeat_and_no_read_timeout(virtual):
+    world = virtual(cases("P" * 20, seconds=30), "responsecx")
+    ran = world.action()
+    assert (ran.code, ran.log.count("Still waiting") >= 19) == (0, True)
+    assert world.front.requests[0].json == {"limit": 20}
+
+
+def test_a_partial_answer_fails_and_shows_all_that_was_given(real):
+    case = Exchange("A", "partial", "Refunds?", "30 days", "Soon", "Too vague", omits=("the period",))
+    ran = real([case], "responsecx").action()
+    assert ran.counts == (0, 1, 0)
+    for text in (case.id, "· partial", "Refunds?", "30 days", "Soon", "Too vague", "the period", "2.5 of 5"):
+        assert text in ran.summary
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("judge_unavailable", "the judge was unavailable"),
+        ("judge_failed", "the judge's call failed"),
+        ("judge_empty", "the judge's reply was empty"),
+        ("judge_invalid_json", "the judge's reply was unreadable"),
+        ("judge_invalid_verdict", "the judge gave no valid verdict"),
+        ("agent_returned_no_reply", "the agent gave no reply"),
+        ("run_failed", "the eval failed to run"),
+        ("@new_reason", "the platform gave no known reason"),
+    ],
+)
+def test_each_ungraded_reason_is_in_plain_words(virtual, code, words):
+    world = virtual("?", "responsecx")
+    world.simulator.outage = code
+    assert f"ungraded: {words}" in world.action().summary
+
+
+def test_a_longer_suite_passes_only_with_a_limit(real):
+    world = real("P" * 21, "responsecx")
+    assert world.action().outcome == (3, "inconclusive", "suite-truncated")
+    ran = world.action(limit=5)
+    assert (ran.code, ran.counts) == (0, (5, 0, 0))
+    assert "Only the newest 5" in ran.summary
+
+
+def test_each_status_is_one_call(virtual):
+    suite = [
+        replace(case, status=("approved", "pending", "rejected")[n % 3]) for n, case in enumerate(cases("PPF" * 15))
+    ]
+    world = virtual(suite, "responsecx")
+    ran = world.action(eval_status="Approved\r\n pending \n\napproved\ndraft")
+    assert (ran.code, ran.counts, world.starts) == (0, (30, 0, 0), 3)
+    assert "No eval has the status on line 3" in ran.summary
+
+
+def test_a_failed_second_call_keeps_the_firsts_results(virtual):
+    world = virtual("PP", "responsecx")
+    world.front.fault("POST", lambda request, app: html(502) if app.runs else app(request))
+    ran = world.action(eval_status="approved\npending")
+    assert (ran.outcome, ran.counts) == ((3, "inconclusive", "start-unknown"), (2, 0, 0))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda reply: reply.update(total=102),
+        lambda reply: reply.update(passed=1, failed=1),
+        lambda reply: reply.update(agent_id="another"),
+        lambda reply: reply.update(has_more=True),
+        lambda reply: reply["runs"][0].update(verdict="partial"),
+        lambda reply: reply["runs"][0].update(graded=False),
+        lambda reply: reply["runs"][0].update(reason="judge_unavailable"),
+        lambda reply: reply["runs"][0].update(eval_id=reply["runs"][1]["eval_id"]),
+    ],
+)
+def test_a_contradiction_never_passes(virtual, change):
+    world = virtual("PP", "responsecx")
+    world.front.edit("POST", change)
+    assert world.action(limit=5).outcome == (3, "inconclusive", "inconsistent-reply")
+
+
+def test_a_missing_scope_is_named(virtual):
+    world = virtual("P", "responsecx")
+    world.simulator.has_scope = False
+    assert "responses:write" in world.action().summary
