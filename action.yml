@@ -16,7 +16,11 @@ inputs:
   fail-fast:
     description: 'Stop waiting once the verdict is certain to be fail. Not on ResponseCX. Default: `false`.'
   instructions-file:
-    description: 'Chatvia: the agent''s live instructions must equal this file, before and after the run.'
+    description: The prompt to test. It is sent with the run where the platform allows, written to `staging-agent-id`
+      where that is set, and otherwise compared with the live agent. Not on ResponseCX.
+  agent-file:
+    description: 'ElevenLabs and Vapi: the agent''s whole configuration, in JSON or YAML, sent with the run. `instructions-file`
+      may replace its prompt.'
   min-pass-rate:
     description: 'Percent of cases that must pass: `90`, `90%`, `92.5`. `0.9` is refused as ambiguous. Default: `90`.'
   critical:

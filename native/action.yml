@@ -16,7 +16,11 @@ inputs:
   fail-fast:
     description: 'Stop waiting once the verdict is certain to be fail. Not on ResponseCX. Default: `false`.'
   instructions-file:
-    description: 'Chatvia: the agent''s live instructions must equal this file, before and after the run.'
+    description: The prompt to test. It is sent with the run where the platform allows, written to `staging-agent-id`
+      where that is set, and otherwise compared with the live agent. Not on ResponseCX.
+  agent-file:
+    description: 'ElevenLabs and Vapi: the agent''s whole configuration, in JSON or YAML, sent with the run. `instructions-file`
+      may replace its prompt.'
   min-pass-rate:
     description: 'Percent of cases that must pass: `90`, `90%`, `92.5`. `0.9` is refused as ambiguous. Default: `90`.'
   critical:
@@ -119,6 +123,7 @@ runs:
       INPUT_RUN_ID: ${{ inputs.run-id }}
       INPUT_FAIL_FAST: ${{ inputs.fail-fast }}
       INPUT_INSTRUCTIONS_FILE: ${{ inputs.instructions-file }}
+      INPUT_AGENT_FILE: ${{ inputs.agent-file }}
       INPUT_MIN_PASS_RATE: ${{ inputs.min-pass-rate }}
       INPUT_CRITICAL: ${{ inputs.critical }}
       INPUT_QUARANTINE: ${{ inputs.quarantine }}

@@ -6,7 +6,6 @@ from typing import Any
 from gate.commands import history_source
 from gate.commands.boundary import collecting
 from gate.commands.connect import connect
-from gate.commands.instructions import check_instructions
 from gate.forge.surroundings import Surroundings
 from gate.model.finding import Finding, GateError
 from gate.model.policy import Policy
@@ -17,7 +16,6 @@ from gate.platforms.platform import Platform
 from gate.report import terminal
 from gate.runtime.deadline import Deadline
 from gate.runtime.log import Log
-from gate.runtime.network import open_client
 from gate.runtime.signals import Signals
 from gate.settings.settings import Settings
 from gate.settings.suite import Suite
@@ -30,7 +28,7 @@ async def check(settings: Settings, around: Surroundings, log: Log, signals: Sig
     with collecting(findings, log):
         if settings.mistakes:
             raise GateError(Reason.BAD_SETTINGS, *settings.mistakes)
-        async with open_client(around.ca_bundle) as client:
+        async with around.network.async_client() as client:
             log.line("✅ The settings are valid.")
             of_suites = [
                 found
@@ -48,7 +46,6 @@ async def _check_suite(suite: Suite, platform: Platform[Any], log: Log) -> list[
     findings: list[Finding] = []
     with collecting(findings, log):
         plan = await platform.prepare()
-        await check_instructions(platform, "A run would not start.")
         if suite.run_id:
             await platform.attach(suite.run_id).read()
         tried = "accepts the key" if platform.api.requests else "was not contacted"

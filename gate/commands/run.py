@@ -21,7 +21,6 @@ from gate.report.result import Result, SuiteResult
 from gate.rules.judgement import Judgement
 from gate.runtime.deadline import Deadline
 from gate.runtime.log import Log
-from gate.runtime.network import open_client
 from gate.runtime.signals import Signals
 from gate.settings.settings import Settings
 
@@ -36,9 +35,7 @@ class GateStep:
 
     async def run(self) -> Result:
         deadline = Deadline(self.settings.step.timeout)
-        github = (
-            Session(self.around.event, _wishes(self.settings), self.around.ca_bundle) if self.around.event else None
-        )
+        github = Session(self.around.event, _wishes(self.settings), self.around.network) if self.around.event else None
         self.signals.notify(deadline.interrupt, *([github.hurry] if github else []))
         history = HistorySource(self.settings, github, deadline)
         suites = await self._gate_suites(history, deadline)
@@ -80,7 +77,7 @@ class GateStep:
                     raise GateError(Reason.NO_SECRETS)
                 if self.settings.mistakes:
                     raise GateError(Reason.BAD_SETTINGS, *self.settings.mistakes)
-                async with open_client(self.around.ca_bundle) as client:
+                async with self.around.network.async_client() as client:
                     pairs = zip(self.settings.suites, connect(self.settings, client, deadline), strict=True)
                     gates = [SuiteGate(*pair, history, self.log, self._show_details) for pair in pairs]
                     return tuple(await asyncio.gather(*(gate.run() for gate in gates)))

@@ -7,7 +7,6 @@ from typing import Any
 
 from gate.commands.boundary import collecting
 from gate.commands.history_source import HistorySource
-from gate.commands.instructions import check_instructions
 from gate.model.finding import Finding, GateError
 from gate.model.order import Order
 from gate.model.reason import Reason
@@ -72,10 +71,13 @@ class SuiteGate:
         if suite.policy.max_regressions is not None:
             self.history.check_file()
         await self.platform.prepare()
-        await check_instructions(self.platform, "No run was started.")
         if not suite.run_id:
             self.log.line(f"{suite.title}: starting a run on {self.platform.title}")
-        handle = self.platform.attach(suite.run_id) if suite.run_id else await self.platform.start(Order())
+        handle = (
+            self.platform.attach(suite.run_id)
+            if suite.run_id
+            else await self.platform.start(Order(), suite.target.revision)
+        )
         if handle.run.id and not self.history.wanted:
             self._previous = asyncio.create_task(self._fetch_previous(handle.run.id))
         await self._follow(handle, may_stop_early=suite.fail_fast)
@@ -84,7 +86,7 @@ class SuiteGate:
         self.log.line(f"{self.suite.title}: starting another run, to confirm suspected regressions ({len(order.keys)})")
         findings: list[Finding] = []
         with collecting(findings, self.log):
-            await self._follow(await self.platform.start(order), may_stop_early=False)
+            await self._follow(await self.platform.start(order, self.suite.target.revision), may_stop_early=False)
             findings += filter(None, [self._runs[-1].finding])
         self._findings += (
             replace(each, cause=f"Regressions could not be confirmed. {each.cause}") for each in findings
@@ -104,10 +106,6 @@ class SuiteGate:
         self._runs[-1] = run if self.show_details and len(self._runs) == 1 else run.without_details()
         if handle.unfinished:
             self._note_leaving(handle)
-        if run.finished or not run.finding:
-            await check_instructions(
-                self.platform, "They changed during the run, so its results may be another change's."
-            )
 
     def _doomed(self, run: Run) -> bool:
         return judge(Evidence(run), self.suite.policy).verdict is Verdict.FAIL

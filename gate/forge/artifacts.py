@@ -12,7 +12,6 @@ from github import GithubException
 from gate.forge.client import REQUEST_SECONDS, Client, attempt
 from gate.forge.errors import ForgeError
 from gate.rules.history_format import MAX_BYTES
-from gate.runtime.network import tls_context
 
 _PERMISSION = "actions: read"
 _TRUSTED_EVENTS = ("push", "schedule", "workflow_dispatch")
@@ -55,8 +54,14 @@ def _download(client: Client, artifact_id: int) -> bytes | None:
     try:
         # httpx drops the Authorization header when a redirect leaves the origin.
         with (
-            httpx.Client(verify=tls_context(client.ca_bundle), timeout=REQUEST_SECONDS, follow_redirects=True) as http,
-            http.stream("GET", url, headers={"Authorization": f"Bearer {client.token}"}) as response,
+            client.network.blocking_client() as http,
+            http.stream(
+                "GET",
+                url,
+                headers={"Authorization": f"Bearer {client.token}"},
+                timeout=REQUEST_SECONDS,
+                follow_redirects=True,
+            ) as response,
         ):
             if response.status_code == 410:
                 return None

@@ -13,6 +13,7 @@ from github.Repository import Repository
 from gate import USER_AGENT
 from gate.forge.errors import ForgeError, explain
 from gate.forge.event import Event
+from gate.runtime.network import Network
 
 T = TypeVar("T")
 
@@ -26,7 +27,7 @@ class Client:
 
     event: Event
     token: str = field(repr=False)
-    ca_bundle: str | None
+    network: Network
 
     @cached_property
     def github(self) -> Github:
@@ -35,7 +36,7 @@ class Client:
             base_url=self.event.api_url,
             user_agent=USER_AGENT,
             api_version="2022-11-28",
-            verify=self.ca_bundle or True,
+            verify=self.network.ca_bundle or True,
             timeout=REQUEST_SECONDS,
             per_page=100,
             lazy=True,

@@ -17,6 +17,7 @@ from gate.forge.threads import background, in_thread
 from gate.forge.wishes import Wishes
 from gate.model.finding import GateError
 from gate.runtime.deadline import Deadline
+from gate.runtime.network import Network
 
 if TYPE_CHECKING:
     from gate.forge.client import Client
@@ -32,8 +33,8 @@ HURRIED_SECONDS = 3.5
 
 
 class Session:
-    def __init__(self, event: Event, wishes: Wishes, ca_bundle: str | None) -> None:
-        self._event, self._wishes, self._ca_bundle = event, wishes, ca_bundle
+    def __init__(self, event: Event, wishes: Wishes, network: Network) -> None:
+        self._event, self._wishes, self._network = event, wishes, network
         self._commenting = wishes.comment_mode != "never"
         self._closing: Deadline | None = None
         self._located = background(self._locate())
@@ -107,7 +108,7 @@ class Session:
         token = self._wishes.token
         if not token:
             raise ForgeError("There is no token. Pass github-token: ${{ github.token }}.")
-        return Client(event, token, self._ca_bundle)
+        return Client(event, token, self._network)
 
     async def _locate(self) -> Event:
         event, wishes = self._event, self._wishes

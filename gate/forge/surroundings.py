@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gate.forge import event as events
 from gate.forge.event import Event
+from gate.runtime.network import Network
 
 # Set for a merge or pull request by GitLab, Bitbucket, Jenkins, Azure Pipelines and CircleCI.
 _CHANGE_VARIABLES = (
@@ -24,7 +25,7 @@ class Surroundings:
     public: bool
     in_change: bool
     commit: str | None
-    ca_bundle: str | None
+    network: Network
     workspace: Path | None
     output_file: Path | None
     summary_file: Path | None
@@ -40,7 +41,7 @@ def read(environ: Mapping[str, str], *, in_actions: bool) -> Surroundings:
         public=not event.private if event else environ.get("CI_PROJECT_VISIBILITY") == "public",
         in_change=any(environ.get(variable) for variable in _CHANGE_VARIABLES),
         commit=events.commit_id(environ.get("CI_COMMIT_SHA")),
-        ca_bundle=environ.get("SSL_CERT_FILE") or environ.get("REQUESTS_CA_BUNDLE") or None,
+        network=Network.of(environ),
         workspace=path("GITHUB_WORKSPACE"),
         output_file=path("GITHUB_OUTPUT"),
         summary_file=path("GITHUB_STEP_SUMMARY"),

@@ -7,3 +7,8 @@ from dataclasses import dataclass
 class Order:
     keys: tuple[str, ...] = ()
     """The cases that are wanted. Empty for all, which is also what a platform runs if it cannot choose."""
+
+    repeats: int = 1
+    """How often each case is run. A run then lists a case once for each time."""
+    of_base: bool = False
+    """Whether it is a run of the base's revision, and not of the change's."""

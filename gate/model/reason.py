@@ -42,8 +42,8 @@ class Reason(Enum):
     SUITE_TRUNCATED = (
         UNDECIDED,
         "only part of the suite ran",
-        "The suite has more evals than ResponseCX runs in one call (20).",
-        "Set `limit` to gate on the newest evals on purpose, or split the suite with `eval-status`.",
+        "The suite may have more cases than the platform runs at once.",
+        "Split the suite, or set `limit` to gate on a part of it on purpose.",
     )
     RUN_FAILED = (
         UNDECIDED,
@@ -155,6 +155,12 @@ class Reason(Enum):
         "The agent's live instructions differ from `instructions-file`.",
         "Deploy the file to the agent before this step, and give jobs that share the agent one `concurrency` group.",
     )
+    CHANGE_UNPROVEN = (
+        UNDECIDED,
+        "no proof that this change ran",
+        "The platform's reply does not show that the run used this commit's file.",
+        "Re-run this job, without `run-id`.",
+    )
     INTERNAL_ERROR = (
         UNDECIDED,
         "internal error",
@@ -214,6 +220,18 @@ class Reason(Enum):
         "unknown suite",
         "The platform has no such suite for this key.",
         "Check `suite-id`, and that the key belongs to the suite's organisation.",
+    )
+    SCORER_NOT_FOUND = (
+        MISCONFIGURED,
+        "unknown scorer",
+        "The server has no scorer of a name in `pass-when`.",
+        "Correct the name, or register the scorer on the server.",
+    )
+    STAGING_REFUSED = (
+        MISCONFIGURED,
+        "not a staging agent",
+        "The agent in `staging-agent-id` is not marked as one that may be overwritten. Nothing was written.",
+        'Make an agent for testing alone, put the word "staging" in its name, and give its id.',
     )
     AGENT_UNTESTABLE = (
         MISCONFIGURED,

@@ -18,6 +18,12 @@ class Run:
     """The platform has ended the run, but results are still trailing in."""
     finding: Finding | None = None
     """Why this run cannot pass, whatever its counts."""
+    partial: bool = False
+    """The user chose to run only a part of the suite, so a case that is not here may still exist."""
+    tested: str | None = None
+    """The digest of the revision that ran, where the platform's replies prove it."""
+    version: str | None = None
+    """The version or branch that ran, where the platform has them."""
     notes: tuple[str, ...] = ()
     model: str | None = None
     tokens: int | None = None

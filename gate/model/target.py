@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from gate.model.options import Options
+from gate.model.revision import Revision
 
 
 @dataclass(frozen=True)
@@ -12,4 +13,5 @@ class Target:
     options: Options = field(default_factory=Options)
     base_url: str = ""
     api_key: str = field(default="", repr=False)
-    instructions: str | None = field(default=None, repr=False)
+    revision: Revision = field(default_factory=Revision)
+    """What this commit asks to have tested."""

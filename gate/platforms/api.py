@@ -29,11 +29,15 @@ _CANCEL_SECONDS = 1.5
 _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 
 
+@dataclass
 class _Unanswered(Exception):
-    """An attempt that brought no answer and no reply."""
+    """An attempt that brought neither an answer nor a refusal."""
 
-    def __init__(self, what: str, *, sent: bool = True, wait: float | None = None, misshapen: bool = False) -> None:
-        self.what, self.sent, self.wait, self.misshapen = what, sent, wait, misshapen
+    what: str
+    said: str = ""
+    sent: bool = True
+    wait: float | None = None
+    misshapen: bool = False
 
 
 @dataclass
@@ -90,6 +94,19 @@ class Api:
         await self.deadline.sleep(self.allowance.starts.reserve())
         return await self._repeat(attempt, paid=True)
 
+    async def send(
+        self, method: str, path: str, model: type[M], body: object, *, missing: Reason = Reason.AGENT_NOT_FOUND
+    ) -> M:
+        """A write that costs nothing and does no harm if it happens twice, so it is repeated like a read."""
+
+        async def attempt() -> M:
+            await self.deadline.sleep(self.allowance.reads.reserve())
+            return await self._attempt(
+                self._request(method, path, _READ_SECONDS, json=body), model, missing, _REPLY_SECONDS
+            )
+
+        return await self._repeat(attempt, paid=False)
+
     async def cancel(self, method: str, path: str) -> bool:
         """One brief try, made after the deadline too. True if the platform agreed."""
         with suppress(httpx.HTTPError, TimeoutError):
@@ -106,17 +123,19 @@ class Api:
 
     async def _repeat(self, attempt: Callable[[], Awaitable[M]], *, paid: bool) -> M:
         pauses = iter(RETRY_PAUSES)
-        last = ""
+        last: _Unanswered | None = None
         try:
             while True:
                 try:
                     return await attempt()
                 except _Unanswered as failure:
-                    last = failure.what
+                    last = failure
                     await self.deadline.sleep(self._pause_after(failure, next(pauses, None), paid))
         except GateError as error:
             if error.reason is Reason.TIMEOUT and last:
-                raise GateError(Reason.TIMEOUT, f"Last error: {last}", cause=error.finding.cause) from None
+                raise GateError(
+                    Reason.TIMEOUT, f"Last error: {last.what}", cause=error.finding.cause, said=last.said
+                ) from None
             raise
 
     def _pause_after(self, failure: _Unanswered, pause: float | None, paid: bool) -> float:
@@ -126,9 +145,11 @@ class Api:
                 raise GateError(Reason.RATE_LIMITED, f"{failure.what}, retry after {wait:.0f} s")
             return wait
         if paid and failure.sent:
-            raise GateError(Reason.START_UNKNOWN, failure.what)
+            raise GateError(Reason.START_UNKNOWN, failure.what, said=failure.said)
         if pause is None:
-            raise GateError(Reason.BAD_REPLY if failure.misshapen else Reason.UNREACHABLE, failure.what)
+            raise GateError(
+                Reason.BAD_REPLY if failure.misshapen else Reason.UNREACHABLE, failure.what, said=failure.said
+            )
         return pause
 
     async def _attempt(self, request: httpx.Request, model: type[M], missing: Reason, seconds: float | None) -> M:
@@ -154,11 +175,11 @@ class Api:
     def _unsuccessful(self, response: httpx.Response, body: Any, missing: Reason) -> Exception:
         status, starting = response.status_code, response.request.method == "POST"
         reply = ErrorReply(status, body, starting)
-        what = f"HTTP {status}: {reply.message}".removesuffix(": ")
+        what = f"HTTP {status}"
         if status == 429:
             return _Unanswered("HTTP 429", sent=False, wait=_retry_after(response))
         if status >= 500 or status == 408:
-            return _Unanswered(what)
+            return _Unanswered(what, reply.message)
         if status < 400:
             target = response.headers.get("location", "").partition("?")[0]
             cause = "The server answered with a redirect. The key is never sent on to another address."
@@ -167,7 +188,7 @@ class Api:
             cause = "A web page came back in place of the API's answer, probably from a proxy or firewall."
             return GateError(Reason.WRONG_ADDRESS, what, cause=cause)
         usual = {401: Reason.KEY_REFUSED, 402: Reason.QUOTA, 403: Reason.PERMISSION_MISSING, 404: missing}
-        return self.explain(reply) or GateError(usual.get(status, Reason.REQUEST_REFUSED), what)
+        return self.explain(reply) or GateError(usual.get(status, Reason.REQUEST_REFUSED), what, said=reply.message)
 
 
 async def _read(response: httpx.Response) -> bytearray:
@@ -200,7 +221,7 @@ def _transport_failure(error: Exception) -> Exception:
             cause="The server's certificate is not trusted.",
             remedy="Check `base-url`. For a private CA, set `SSL_CERT_FILE` in the step's `env` to a PEM bundle.",
         )
-    return _Unanswered(f"{type(error).__name__}: {error}".removesuffix(": "), sent=not isinstance(error, _NOT_SENT))
+    return _Unanswered(type(error).__name__, str(error), sent=not isinstance(error, _NOT_SENT))
 
 
 def _retry_after(response: httpx.Response) -> float:

@@ -11,9 +11,11 @@ from gate.model.finding import Finding, GateError, finding
 from gate.model.options import Options
 from gate.model.order import Order
 from gate.model.reason import Reason
+from gate.model.revision import Revision
 from gate.model.run import Run
 from gate.platforms.error_reply import ErrorReply
 from gate.platforms.handle import Handle
+from gate.platforms.instructions import CHANGED_MEANWHILE, NOT_STARTED, require_same
 from gate.platforms.platform import Platform
 from gate.platforms.wire import Count, Id, Number, Shown, Wire, contradiction, repeats, seconds_between, unknown_status
 from gate.runtime.deadline import now
@@ -108,17 +110,17 @@ class Adapter(Platform[Options]):
         # The quota's text is translated, so only its key can be matched.
         if reply.status == 422 and isinstance(errors, dict) and "run" in errors:
             cause = "The workspace has reached its monthly message limit. No run was started."
-            return GateError(Reason.QUOTA, message, cause=cause)
+            return GateError(Reason.QUOTA, said=message, cause=cause)
         if reply.status != 403:
             return None
         if "licen" in message.lower():
-            return GateError(Reason.LICENSE_MISSING, message)
+            return GateError(Reason.LICENSE_MISSING, said=message)
         if "unauthorized" in message.lower():
-            return GateError(Reason.AGENT_FORBIDDEN, message)
+            return GateError(Reason.AGENT_FORBIDDEN, said=message)
         permission = "Manage evals" if reply.starting else "View evals"
         return GateError(
             Reason.PERMISSION_MISSING,
-            message,
+            said=message,
             cause=f"The key's user lacks the {permission} permission (HTTP 403).",
             remedy="Ask the workspace's owner to grant it. The gate needs both View evals and Manage evals.",
         )
@@ -126,10 +128,12 @@ class Adapter(Platform[Options]):
     async def prepare(self) -> str:
         # Starting and viewing are separate permissions: without this call, a run could be paid for and unreadable.
         await self._list_newest()
+        if self.target.revision:
+            require_same(self.target.revision, await self.instructions(), NOT_STARTED)
         size = f" (its latest run had {self._newest.data[0].total_cases})" if self._newest.data else ""
         return f"one run of all active cases{size}, at one message a case"
 
-    async def start(self, order: Order) -> Handle:
+    async def start(self, order: Order, revision: Revision) -> Handle:
         try:
             started = await self.api.start(f"{self.path}/evals/runs", _Started, seconds=30, before=self._list_newest)
             run = self.begun(started.data)
@@ -214,6 +218,12 @@ class _Handle(Handle):
     def __init__(self, adapter: Adapter, run: Run, *, ours: bool) -> None:
         super().__init__(adapter.api, run, ours=ours)
         self._adapter, self._id = adapter, str(run.id)
+
+    async def verify(self) -> str | None:
+        revision = self._adapter.target.revision
+        if revision:
+            require_same(revision, await self._adapter.instructions(), CHANGED_MEANWHILE)
+        return revision.digest
 
     async def read(self) -> Run:
         run_id = self._id

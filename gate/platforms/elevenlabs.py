@@ -11,6 +11,7 @@ from gate.model.finding import Finding, GateError, finding
 from gate.model.options import Options
 from gate.model.order import Order
 from gate.model.reason import Reason
+from gate.model.revision import Revision
 from gate.model.run import Run
 from gate.model.setting import setting
 from gate.platforms.handle import Handle
@@ -96,7 +97,8 @@ class Adapter(Platform[_Options]):
     title = "ElevenLabs"
     default_url = "https://api.elevenlabs.io"
     options_type = _Options
-    refuses = frozenset({"instructions-file"})
+    refuses = frozenset({"instructions-file", "agent-file"})
+    chooses_cases = True
 
     branch_id: str | None = None
     _tests: dict[str, _Test]
@@ -120,7 +122,7 @@ class Adapter(Platform[_Options]):
         self._refuse_empty(self._tests, "The agent has no tests attached.")
         return f"one invocation of the agent's {len(self._tests)} attached tests"
 
-    async def start(self, order: Order) -> Handle:
+    async def start(self, order: Order, revision: Revision) -> Handle:
         # A new invocation each time: resubmitting could show old verdicts, and falls back to the main branch.
         expected = set(order.keys or self._tests)
         tests = [test.model_dump(exclude_none=True) for key, test in self._tests.items() if key in expected]

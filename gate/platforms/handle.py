@@ -41,22 +41,26 @@ class Handle:
 
     async def wait(self, on_progress: Callable[[Run], None], decided: Callable[[Run], bool] | None = None) -> Run:
         """The finished run, or its last known state. The wait ends early once `decided` says so."""
-        if self.run.finished:
-            return self.run
         poller = Poller(self.api, self.read, known=self.ours, watchful=decided is not None)
         try:
-            while True:
+            while not self.run.finished and not (decided and self.run.cases and decided(self.run)):
                 self.run = _merge(self.run, await poller.next(self.run))
                 on_progress(self.run)
-                if self.run.finished or (decided and decided(self.run)):
-                    return self.run
+            self.run = replace(self.run, tested=await self.verify())
         except GateError as error:
             self.run = replace(self.run, finding=poller.explain(error.finding, self.run))
-            return self.run
+        return self.run
 
     async def read(self) -> Run:
         """The run as it stands, with the cases that are done."""
         return self.run
+
+    async def verify(self) -> str | None:
+        """Called when the wait is over. The digest of the revision that ran, or None if it was the deployed agent.
+
+        Raises a GateError if a revision was asked for and the platform does not show that it ran.
+        """
+        return None
 
     async def cancel(self) -> bool | None:
         """Whether the platform agreed. None where it has no such call."""
@@ -74,5 +78,6 @@ def _merge(before: Run, after: Run) -> Run:
         after,
         total=max(before.total, after.total),
         url=after.url or before.url,
+        version=after.version or before.version,
         notes=tuple(dict.fromkeys(before.notes + after.notes)),
     )

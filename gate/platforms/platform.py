@@ -10,6 +10,7 @@ from gate.model.finding import GateError
 from gate.model.options import Options
 from gate.model.order import Order
 from gate.model.reason import Reason
+from gate.model.revision import Revision
 from gate.model.run import Run
 from gate.model.target import Target
 from gate.platforms.allowance import Allowance
@@ -25,8 +26,15 @@ class Platform(ABC, Generic[OptionsT]):
     title: ClassVar[str]
     default_url: ClassVar[str] = ""
     options_type: ClassVar[type[Options]] = Options
-    refuses: ClassVar[frozenset[str]] = frozenset()
+    refuses: ClassVar[frozenset[str]] = frozenset({"agent-file"})
     """The common settings that it cannot honour."""
+    needs_key: ClassVar[bool] = True
+    chooses_cases: ClassVar[bool] = False
+    """Whether a run can hold only the cases of an order."""
+    most_repeats: ClassVar[int] = 1
+    """The most repeats that one order may ask for."""
+    takes_turns: ClassVar[bool] = False
+    """Whether runs of different revisions must not overlap."""
     # Assumed, where the vendor documents no limit.
     starts_per_minute: ClassVar[int] = 60
     reads_per_minute: ClassVar[int] = 600
@@ -47,6 +55,11 @@ class Platform(ABC, Generic[OptionsT]):
         """Settings that are wrong for this platform, each with what is wrong."""
         return ()
 
+    @classmethod
+    def sends_revision(cls, target: Target) -> bool:
+        """Whether the gate can choose which revision runs. If not, it can at most verify the one that is deployed."""
+        return False
+
     def headers(self, key: str) -> Mapping[str, str]:
         return {"Authorization": f"Bearer {key}"}
 
@@ -58,8 +71,11 @@ class Platform(ABC, Generic[OptionsT]):
         """Make the free calls that find the suite and try the key. Returns what a start would do, in words."""
 
     @abstractmethod
-    async def start(self, order: Order) -> Handle:
-        """Start a paid run. Several may be open at once."""
+    async def start(self, order: Order, revision: Revision) -> Handle:
+        """Start a paid run. Several may be open at once.
+
+        `revision` is the target's own, or the base's if the order is for that. An empty base is the live agent.
+        """
 
     def attach(self, run_id: str) -> Handle:
         """A handle on a run that someone else started."""
@@ -67,10 +83,6 @@ class Platform(ABC, Generic[OptionsT]):
 
     async def previous(self, run_id: str) -> Run | None:
         """The agent's latest completed run before this one."""
-        return None
-
-    async def instructions(self) -> str | None:
-        """The agent's live instructions, or None if the platform does not show them."""
         return None
 
     def _refuse_empty(self, cases: Collection[object], cause: str) -> None:

@@ -28,7 +28,7 @@ class Poller:
         self._pages = 0
         self._answered_at = float("-inf")
         self._settled_by = float("inf")
-        self._last_error: tuple[str, ...] = ()
+        self._last_error: Finding | None = None
 
     async def next(self, latest: Run) -> Run:
         await self._pause(self._gap(latest))
@@ -43,7 +43,8 @@ class Poller:
         if found.reason not in CUT_SHORT:
             return found
         cause = f"{found.cause} {len(run.cases)} of {run.total} cases were done."
-        return finding(found.reason, *(found.quotes or self._last_error), cause=cause)
+        source = found if found.quotes else self._last_error or found
+        return finding(found.reason, *source.quotes, cause=cause, said=source.said)
 
     def _gap(self, latest: Run) -> float:
         if self._asked_at is None:
@@ -74,8 +75,8 @@ class Poller:
                         raise GateError(Reason.RUN_LOST) from None
                 elif error.reason not in _SURVIVABLE:
                     raise
-                self._last_error = error.finding.quotes
+                self._last_error = error.finding
                 await self._pause(1 if error.reason is Reason.RUN_NOT_FOUND else BLIND_GAP)
             else:
-                self._known, self._last_error = True, ()
+                self._known, self._last_error = True, None
                 return run

@@ -11,6 +11,7 @@ from gate.model.finding import Finding, GateError, finding
 from gate.model.options import Options
 from gate.model.order import Order
 from gate.model.reason import Reason
+from gate.model.revision import Revision
 from gate.model.run import Run
 from gate.model.setting import LIST, setting, whole
 from gate.model.text import plural
@@ -93,21 +94,21 @@ class Adapter(Platform[_Options]):
     title = "ResponseCX"
     default_url = "https://response.stateset.com"
     options_type = _Options
-    refuses = frozenset({"run-id", "fail-fast", "instructions-file"})
+    refuses = frozenset({"run-id", "fail-fast", "instructions-file", "agent-file"})
     starts_per_minute = 30
     unchecked = "the key and the agent, since ResponseCX has no free call"
 
     def explain(self, reply: ErrorReply) -> GateError | None:
         if reply.status == 403:
             remedy = "Create a key with the `responses:write` scope."
-            return GateError(Reason.PERMISSION_MISSING, reply.message, remedy=remedy)
+            return GateError(Reason.PERMISSION_MISSING, said=reply.message, remedy=remedy)
         return None
 
     async def prepare(self) -> str:
         calls = plural(len(self.options.eval_status) or 1, "call")
         return f"{calls} of up to {self.options.limit or CAP} evals, each an answer and a judge call"
 
-    async def start(self, order: Order) -> Handle:
+    async def start(self, order: Order, revision: Revision) -> Handle:
         began = now()
         run = Run(finished=True)
         for status in self._statuses_holding(order.keys):

@@ -13,6 +13,7 @@ from gate.model.finding import Finding, GateError
 from gate.model.options import Options
 from gate.model.order import Order
 from gate.model.reason import Reason
+from gate.model.revision import Revision
 from gate.model.run import Run
 from gate.model.setting import setting
 from gate.model.target import Target
@@ -98,7 +99,8 @@ class Adapter(Platform[_Options]):
     title = "Retell"
     default_url = "https://api.retellai.com"
     options_type = _Options
-    refuses = frozenset({"instructions-file"})
+    refuses = frozenset({"instructions-file", "agent-file"})
+    chooses_cases = True
 
     _engine: _Engine
     _definitions: list[str]
@@ -122,7 +124,7 @@ class Adapter(Platform[_Options]):
             raise GateError(Reason.AGENT_UNTESTABLE, cause=cause, remedy="Remove test cases that are no longer needed.")
         return f"one batch of {len(self._definitions)} test cases, in which tools without a mock are really called"
 
-    async def start(self, order: Order) -> Handle:
+    async def start(self, order: Order, revision: Revision) -> Handle:
         expected = list(dict.fromkeys(order.keys)) or self._definitions
         body = {
             "response_engine": self._engine.model_dump(exclude_none=True),

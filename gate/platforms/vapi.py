@@ -14,6 +14,7 @@ from gate.model.finding import Finding, finding
 from gate.model.options import Options
 from gate.model.order import Order
 from gate.model.reason import Reason
+from gate.model.revision import Revision
 from gate.model.run import Run
 from gate.model.setting import setting
 from gate.model.target import Target
@@ -129,7 +130,8 @@ class Adapter(Platform[_Options]):
     title = "Vapi"
     default_url = "https://api.vapi.ai"
     options_type = _Options
-    refuses = frozenset({"instructions-file"})
+    refuses = frozenset({"instructions-file", "agent-file"})
+    chooses_cases = True
     unchecked = "the agent, the permission to start a run, and the account's credit"
 
     _target: dict[str, str]
@@ -150,7 +152,7 @@ class Adapter(Platform[_Options]):
         self._refuse_empty(self._expected, "The suite has no simulations.")
         return f"one run of {len(self._expected)} simulations against the {kind}, in text mode"
 
-    async def start(self, order: Order) -> Handle:
+    async def start(self, order: Order, revision: Revision) -> Handle:
         chosen: list[object] = [{"type": "simulation", "simulationId": key} for key in dict.fromkeys(order.keys)]
         body = {
             "simulations": chosen or [{"type": "simulationSuite", "simulationSuiteId": self.options.suite_id}],

@@ -1,5 +1,6 @@
 """Building blocks for the adapters' wire models: strict where a field decides a verdict, lenient elsewhere."""
 
+import re
 from collections.abc import Hashable, Iterable
 from datetime import datetime
 from typing import Annotated, Any, TypeVar
@@ -42,7 +43,10 @@ def contradiction(checks: dict[str, bool]) -> Finding | None:
 
 def unknown_status(statuses: Iterable[str], known: Iterable[str]) -> Finding | None:
     unknown = sorted(set(statuses) - set(known))
-    return finding(Reason.UNKNOWN_STATUS, *unknown) if unknown else None
+    # A status that is more than one word could be any text.
+    words = [status for status in unknown if re.fullmatch(r"[A-Za-z_-]{1,30}", status)]
+    rest = ", ".join(status for status in unknown if status not in words)
+    return finding(Reason.UNKNOWN_STATUS, *words, said=rest) if unknown else None
 
 
 def repeats(items: Iterable[Hashable]) -> bool:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 from gate.model.case import Details
+from gate.model.finding import Finding
 from gate.model.run import Run
 from gate.report import wording
 from gate.report.result import Result, SuiteResult
@@ -42,7 +43,7 @@ def _suite(result: SuiteResult) -> dict[str, object]:
         **wording.figures(judgement.counts),
         "regressions": judgement.regressions,
         "findings": [
-            {"reason": found.reason.code, "cause": found.cause, "remedy": found.remedy, "quotes": found.quotes}
+            {"reason": found.reason.code, "cause": found.cause, "remedy": found.remedy, "quotes": _quotes(found)}
             for found in judgement.findings
         ],
         "notes": list(wording.notes(result)),
@@ -98,3 +99,7 @@ def _details(details: Details) -> dict[str, object]:
         "sources": details.sources,
         "tools": details.tools,
     }
+
+
+def _quotes(found: Finding) -> list[str]:
+    return [*found.quotes, found.said] if found.said else list(found.quotes)

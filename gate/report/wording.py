@@ -92,6 +92,8 @@ def quotes(found: Finding, most: int = 20) -> list[str]:
     shown = [one_line(quote, 400) for quote in found.quotes[:most]]
     if len(found.quotes) > most:
         shown.append(f"and {len(found.quotes) - most} more")
+    if found.said:
+        shown.append(one_line(found.said, 400))
     return shown
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,19 +14,20 @@ from gate.model.setting import Setting, declared
 from gate.model.target import Target
 from gate.platforms.platform import Platform
 from gate.runtime import files
+from gate.settings import revision_files
 from gate.settings.access import Access
 from gate.settings.address import address
 from gate.settings.catalogue import COMMON
 from gate.settings.layer import Layer, Typed
+from gate.settings.revision_files import configuration_in, instructions_in, revision_of
 from gate.settings.settings import Settings
 from gate.settings.step import Step
 from gate.settings.suite import Suite
 
 G = TypeVar("G")
 
-MAX_INSTRUCTIONS_BYTES = 2**20
 _UNTYPABLE = re.compile(r"[\0\ud800-\udfff]")
-_READ = ("config", "instructions-file")
+_READ = ("config", "instructions-file", "agent-file")
 _WRITTEN = ("history-file", "json-report", "junit-report")
 
 
@@ -98,14 +99,17 @@ class _Resolver:
             self._mistake(layer, "quarantine", "an entry is also in critical. Keep it in one of them.")
         if policy.max_regressions is not None and not step.history_file and not self._in_actions:
             self._mistake(layer, "max-regressions", "it needs a history. Set history-file.")
-        instructions = self._instructions(suite, layer)
+        revision = revision_of(
+            self._file(layer, "agent-file", suite.agent_file, configuration_in),
+            self._file(layer, "instructions-file", suite.instructions_file, instructions_in),
+        )
         if not suite.platform:
             return None
         platform = platforms.load(suite.platform)
         self._check_support(platform, suite, layer)
         options = self._read(platform.options_type, layer)
-        base_url, api_key = self._base_url(platform, suite, layer), self._api_key(suite)
-        target = Target(suite.agent_id, suite.run_id, options, base_url, api_key, instructions)
+        base_url, api_key = self._base_url(platform, suite, layer), self._api_key(platform, suite)
+        target = Target(suite.agent_id, suite.run_id, options, base_url, api_key, revision)
         for name, mistake in platform.mistakes(target):
             self._mistake(layer, name, mistake)
         return replace(suite, policy=policy, target=target)
@@ -136,11 +140,13 @@ class _Resolver:
             self._mistake({}, variable if chosen and not self._access.base_url else "base-url", str(error))
             return ""
 
-    def _api_key(self, suite: Suite) -> str:
+    def _api_key(self, platform: type[Platform[Any]], suite: Suite) -> str:
         if "api-key" in self._given:
             return self._access.api_key or ""
         variable = platforms.key_variable(suite.platform)
         key = self._environ.get(variable, "").strip()
+        if not key and not platform.needs_key:
+            return ""
         if not key:
             self._key_missing = True
             ways = f"api-key or {variable} from a secret, and check the secret's name" if self._in_actions else variable
@@ -152,22 +158,17 @@ class _Resolver:
             self._mistake({}, variable, str(error))
             return ""
 
-    def _instructions(self, suite: Suite, layer: Layer) -> str | None:
-        path = suite.instructions_file
+    def _file(self, layer: Layer, name: str, path: Path | None, parse: Callable[[bytes], object]) -> bytes | None:
+        """The content of a file that `parse` accepts."""
         if not path:
             return None
         try:
-            with path.open(encoding="utf-8-sig") as file:
-                text = file.read(MAX_INSTRUCTIONS_BYTES + 1)
-            if len(text) <= MAX_INSTRUCTIONS_BYTES:
-                return text
-            mistake = "is larger than 1 MiB. Name the file that holds the instructions alone."
-        except OSError as error:
-            mistake = f"cannot be read ({error.strerror}). Check out the repository before this step."
-        except UnicodeDecodeError:
-            mistake = "is not UTF-8. Save it as UTF-8."
-        self._mistake(layer, "instructions-file", f"{path} {mistake}")
-        return None
+            content = revision_files.read(path)
+            parse(content)
+        except ValueError as error:
+            self._mistake(layer, name, f"{path} {error}")
+            return None
+        return content
 
     def _without_wrong_paths(self, step: Step, layers: list[Layer]) -> Step:
         """Reports are written on wrong settings too, so a path that is refused must not stay in force."""

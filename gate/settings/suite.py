@@ -26,7 +26,14 @@ class Suite:
         values.boolean, "Stop waiting once the verdict is certain to be fail. Not on ResponseCX.", "false", BOOLEAN
     )
     instructions_file: Path | None = setting(
-        Path, "Chatvia: the agent's live instructions must equal this file, before and after the run."
+        Path,
+        "The prompt to test. It is sent with the run where the platform allows, written to `staging-agent-id` where "
+        "that is set, and otherwise compared with the live agent. Not on ResponseCX.",
+    )
+    agent_file: Path | None = setting(
+        Path,
+        "ElevenLabs and Vapi: the agent's whole configuration, in JSON or YAML, sent with the run. "
+        "`instructions-file` may replace its prompt.",
     )
 
     # Filled in from the other groups of settings.

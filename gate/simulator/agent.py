@@ -44,7 +44,13 @@ class Agent:
     queue_seconds: float = 0
     instructions: str | None = "You are a helpful support agent."
 
-    def next_run(self) -> Sequence[Exchange]:
+    name: str = "Support"
+    behaviour: Callable[[str | None], Sequence[Exchange]] | None = None
+    """How the suite turns out under given instructions. It takes the place of `later`."""
+
+    def next_run(self, instructions: str | None) -> Sequence[Exchange]:
+        if self.behaviour:
+            return self.behaviour(instructions)
         cases = self.cases
         self.cases = self.later.pop(0) if self.later else cases
         return cases
@@ -53,6 +59,7 @@ class Agent:
 class SimulatedRun:
     def __init__(self, agent_id: str, agent: Agent, cases: Sequence[Exchange], began: float) -> None:
         self.id, self.agent_id, self.cases, self.began = str(uuid.uuid4()), agent_id, cases, began
+        self.instructions = agent.instructions
         free = [began + agent.queue_seconds] * agent.workers
         self.ends: list[tuple[float, int]] = []
         """When each case ends, with its index, soonest first."""
@@ -74,16 +81,30 @@ class Simulator:
     sleep: Callable[[float], None] = time.sleep
     runs: list[SimulatedRun] = field(default_factory=list)
     """Every run that would have been billed."""
+    writes: list[str] = field(default_factory=list)
+    """The id of the agent in every request that changed one."""
     _windows: dict[str, tuple[float, int]] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def authorised(self, request: Request) -> bool:
         return request.headers.get("Authorization") == f"Bearer {self.key}"
 
-    def begin(self, agent_id: str, choose: Callable[[Sequence[Exchange]], Sequence[Exchange]] = list) -> SimulatedRun:
+    def begin(
+        self,
+        agent_id: str,
+        choose: Callable[[Sequence[Exchange]], Sequence[Exchange]] = list,
+        *,
+        instructions: str | None = None,
+        repeats: int = 1,
+    ) -> SimulatedRun:
+        """`instructions` are those sent with the run, if any."""
         agent = self.agents[agent_id]
-        run = SimulatedRun(agent_id, agent, choose(agent.next_run()), self.now())
-        self.runs.append(run)
+        tested = agent.instructions if instructions is None else instructions
+        with self._lock:
+            cases = [case for _ in range(repeats) for case in choose(agent.next_run(tested))]
+            run = SimulatedRun(agent_id, agent, cases, self.now())
+            run.instructions = tested
+            self.runs.append(run)
         return run
 
     def find(self, run_id: str) -> SimulatedRun | None:

@@ -7,6 +7,7 @@ import pytest
 
 from gate.commands.connect import connect
 from gate.model.order import Order
+from gate.model.revision import Revision
 from gate.rules.marks import marks_of
 from gate.runtime.deadline import Deadline
 from gate.settings.resolve import resolve
@@ -23,7 +24,10 @@ def test_two_runs_are_open_on_one_adapter(virtual, platform):
         async with httpx.AsyncClient() as client:
             [adapter] = connect(settings, client, Deadline(600))
             await adapter.prepare()
-            async with await adapter.start(Order()) as one, await adapter.start(Order()) as other:
+            async with (
+                await adapter.start(Order(), Revision()) as one,
+                await adapter.start(Order(), Revision()) as other,
+            ):
                 return await asyncio.gather(*(handle.wait(lambda run: None) for handle in (one, other)))
 
     with asyncio.Runner(loop_factory=world.clock.new_loop) as runner:
