@@ -1,0 +1,80 @@
+"""Installs pinned builds of the real servers into the user's cache: `python -m tests.real.install`."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+GITEA_VERSION = "1.25.5"
+NODE_VERSION = "24.16.0"
+
+_NPM_FILES = [Path(__file__).parent / "npm" / name for name in ("package.json", "package-lock.json")]
+_MARKER = "installed"
+
+
+def cache():
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "agent-eval-gate"
+
+
+def gitea_home():
+    return cache() / f"gitea-{GITEA_VERSION}"
+
+
+def node_home():
+    return cache() / f"node-{NODE_VERSION}"
+
+
+def mastra_home():
+    """Named after the pins, so that changing one asks for a new install."""
+    pins = b"".join(path.read_bytes() for path in _NPM_FILES)
+    return cache() / f"mastra-{hashlib.sha256(pins).hexdigest()[:12]}"
+
+
+def is_installed(*homes):
+    return all((home / _MARKER).exists() for home in homes)
+
+
+def install():
+    _once(gitea_home(), lambda home: _from_conda_forge(home, f"gitea={GITEA_VERSION}"))
+    _once(node_home(), lambda home: _from_conda_forge(home, f"nodejs={NODE_VERSION}"))
+    _once(mastra_home(), _from_npm)
+
+
+def _once(home, fill):
+    """A conda prefix cannot be moved, so it is filled in place, and a marker written last says that it is whole."""
+    home.parent.mkdir(parents=True, exist_ok=True)
+    with (home.parent / f"{home.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if is_installed(home):
+            return
+        print(f"Installing {home}", flush=True)
+        if home.exists():
+            shutil.rmtree(home)
+        fill(home)
+        (home / _MARKER).touch()
+
+
+def _from_conda_forge(home, package):
+    for name in ("micromamba", "mamba", "conda"):
+        if program := shutil.which(name):
+            channel = ["--override-channels", "--channel", "conda-forge"]
+            subprocess.run([program, "create", "--yes", "--quiet", "--prefix", home, *channel, package], check=True)
+            return
+    sys.exit(f"Cannot install {package}: put micromamba, mamba or conda on PATH.")
+
+
+def _from_npm(home):
+    home.mkdir()
+    for path in _NPM_FILES:
+        shutil.copy(path, home)
+    programs = node_home() / "bin"
+    environment = os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
+    options = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"]
+    subprocess.run([programs / "npm", "ci", *options], cwd=home, env=environment, check=True)
+
+
+if __name__ == "__main__":
+    install()
