@@ -12,7 +12,7 @@ from gate.model.finding import GateError
 from gate.model.reason import Reason
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Network:
     ca_bundle: str | None
 
