@@ -1,79 +1,126 @@
-"""Fetches the newest history artifact that the base branch itself produced."""
+"""Lists history artifacts, finds out who made them, and downloads them."""
 
 import io
 import zipfile
 import zlib
-from collections.abc import Iterator
-from itertools import islice
+from datetime import datetime
+from functools import partial
+from typing import Any
 
-import httpx
 from github import GithubException
 
-from gate.forge.client import REQUEST_SECONDS, Client, attempt
-from gate.forge.errors import ForgeError
+from gate.forge import commits
+from gate.forge.artifact import Artifact, Trust, may_name_history_of
+from gate.forge.client import Client, attempt
+from gate.forge.errors import CorruptArtifact, ForgeError
+from gate.forge.event import BRANCH_EVENTS, is_about_a_change
+from gate.forge.threads import side_by_side
 from gate.rules.history_format import MAX_BYTES
 
 _PERMISSION = "actions: read"
-_TRUSTED_EVENTS = ("push", "schedule", "workflow_dispatch")
-_MOST_LISTED = 1000
+_MOST_OF_ONE_NAME = 1000
+_MOST_OF_ANY_NAME = 300
+_RUN_FROM_DEFAULT_BRANCH = ("workflow_run", "repository_dispatch")
 
 
-def fetch(client: Client, name: str, branch: str, file_name: str | None) -> bytes | None:
-    """The history file's content, or None if the branch has none."""
-    return attempt(lambda: _fetch(client, name, branch, file_name), _PERMISSION)
+def listed(client: Client, name: str | None, branch: str) -> list[Artifact]:
+    """Those that may be the branch's, newest first. Without a name, those of any gate."""
+    entries, total = attempt(lambda: _entries(client, name), _PERMISSION)
+    # An upload between two pages puts one entry on both.
+    found = {
+        Artifact(entry["id"], entry["name"], datetime.fromisoformat(entry["created_at"]), entry["workflow_run"]["id"])
+        for entry in entries
+        if _is_named(entry["name"], name, branch) and _may_be_of(entry, branch, client.event.default_branch)
+    }
+    if name and not found and total > _MOST_OF_ONE_NAME >= len(entries):
+        raise ForgeError(f"None of {len(entries)} artifacts named {name} is the base branch's own. Delete the others.")
+    return sorted(found, key=lambda artifact: (artifact.created_at, artifact.id), reverse=True)
 
 
-def _fetch(client: Client, name: str, branch: str, file_name: str | None) -> bytes | None:
-    for artifact_id in _trustworthy(client, name, branch):
-        content = _download(client, artifact_id)
-        if content is not None:
-            return _unpack(content, file_name)
-    return None
+def _entries(client: Client, name: str | None) -> tuple[list[Any], int]:
+    query = {"name": name} if name else {}
+    # Asked for no page, GitHub gives the first and Gitea gives all. Gitea's first would be the oldest.
+    first = client.get("/actions/artifacts", {**query, "per_page": 100})
+    entries, total = first["artifacts"], first["total_count"]
+    if len(entries) < total:
+        pages = client.pages_for(min(total, _MOST_OF_ONE_NAME if name else _MOST_OF_ANY_NAME))[1:]
+        for reply, _ in side_by_side([partial(client.page, "/actions/artifacts", query, page) for page in pages]):
+            entries += reply["artifacts"]
+    return entries, total
 
 
-def _trustworthy(client: Client, name: str, branch: str) -> Iterator[int]:
-    listed = [artifact.raw_data for artifact in islice(client.repo.get_artifacts(name), _MOST_LISTED)]
-    for artifact in sorted(listed, key=lambda artifact: artifact["id"], reverse=True):
-        run = artifact.get("workflow_run") or {}
-        # A fork can upload under the same name from a branch of the same name, and so can a pull request.
-        if (
-            artifact["name"] == name
-            and not artifact.get("expired")
-            and run.get("head_branch") == branch
-            and run.get("head_repository_id") == run.get("repository_id", "unknown")
-            and client.repo.get_workflow_run(run["id"]).event in _TRUSTED_EVENTS
-        ):
-            yield artifact["id"]
-    if len(listed) == _MOST_LISTED:
-        raise ForgeError(f"None of {_MOST_LISTED} artifacts named {name} is the base branch's own. Delete the others.")
+def _is_named(found: str, wanted: str | None, branch: str) -> bool:
+    return found == wanted if wanted else may_name_history_of(found, branch)
 
 
-def _download(client: Client, artifact_id: int) -> bytes | None:
-    url = f"{client.event.api_url}/repos/{client.event.repository}/actions/artifacts/{artifact_id}/zip"
-    content = bytearray()
+def _may_be_of(entry: Any, branch: str, default_branch: str | None) -> bool:
+    run = entry.get("workflow_run")
+    if not run or entry.get("expired"):
+        return False
+    # Gitea's listing has neither of these fields, and the deployment of a bare commit has no branch.
+    from_fork = run.get("head_repository_id", run.get("repository_id")) != run.get("repository_id")
+    return not from_fork and run.get("head_branch") in (branch, default_branch, run.get("head_sha"), None, "")
+
+
+def trust(client: Client, artifact: Artifact, branch: str) -> Trust:
+    """A fork can upload under the same name from a branch of the same name, and so can a pull request."""
+    run = attempt(lambda: _run(client, artifact.job), _PERMISSION)
+    if not run or not run.get("event") or is_about_a_change(run["event"]) or _is_from_fork(client, run):
+        return Trust.NONE
+    ran_on, default_branch = _branch_of(client, run), client.event.default_branch
+    if run["event"] in BRANCH_EVENTS:
+        return Trust.DIRECT if ran_on == branch else Trust.NONE
+    if run["event"] in _RUN_FROM_DEFAULT_BRANCH and ran_on and ran_on == default_branch:
+        return Trust.INDIRECT
+    # Any commit can be deployed, a fork's too, and the workflow that then runs is that commit's.
+    for each in dict.fromkeys([branch, default_branch or branch]):
+        if commits.is_on_branch(client, run["head_sha"], each):
+            return Trust.INDIRECT
+    return Trust.NONE
+
+
+def _run(client: Client, job: int) -> Any:
     try:
-        # httpx drops the Authorization header when a redirect leaves the origin.
-        with (
-            client.network.blocking_client() as http,
-            http.stream(
-                "GET",
-                url,
-                headers={"Authorization": f"Bearer {client.token}"},
-                timeout=REQUEST_SECONDS,
-                follow_redirects=True,
-            ) as response,
-        ):
-            if response.status_code == 410:
-                return None
-            if not response.is_success:
-                raise GithubException(response.status_code)
-            for chunk in response.iter_bytes():
-                content += chunk
-                if len(content) > MAX_BYTES:
-                    raise ForgeError(f"The artifact is over {MAX_BYTES // 2**20} MiB. Upload the history file alone.")
-    except httpx.HTTPError as error:
-        raise ForgeError(f"The download failed ({type(error).__name__}). Re-run the job.") from None
-    return bytes(content)
+        return client.get(f"/actions/runs/{job}")
+    except GithubException as error:
+        if error.status == 404:
+            return None
+        raise
+
+
+def _is_from_fork(client: Client, run: Any) -> bool:
+    if client.event.on_gitea:
+        # Gitea does not say. There a fork runs in this repository only through a pull request.
+        return False
+    return bool((run.get("head_repository") or {}).get("id") != run["repository"]["id"])
+
+
+def _branch_of(client: Client, run: Any) -> str | None:
+    if client.event.on_gitea:
+        # Unlike head_branch, the path tells a tag from a branch.
+        return str(run["path"]).partition("@refs/heads/")[2] or None
+    return str(run.get("head_branch") or "") or None
+
+
+def download(client: Client, artifact: Artifact, file_name: str | None) -> bytes | None:
+    """The history file's content, or None if the artifact is gone."""
+    content = attempt(lambda: _archive(client, artifact), _PERMISSION)
+    if content is None:
+        return None
+    if len(content) <= MAX_BYTES:
+        content = _unpack(content, file_name)
+    if len(content) > MAX_BYTES:
+        raise CorruptArtifact(f"The artifact is over {MAX_BYTES // 2**20} MiB. Upload the history file alone.")
+    return content
+
+
+def _archive(client: Client, artifact: Artifact) -> bytes | None:
+    try:
+        return client.download(f"/actions/artifacts/{artifact.id}/zip", MAX_BYTES)
+    except GithubException as error:
+        if error.status in (404, 410):
+            return None
+        raise
 
 
 def _unpack(content: bytes, file_name: str | None) -> bytes:
@@ -85,8 +132,8 @@ def _unpack(content: bytes, file_name: str | None) -> bytes:
             names = [name for name in archive.namelist() if not name.endswith("/")]
             chosen = names if len(names) == 1 else [name for name in names if name.split("/")[-1] == file_name]
             if len(chosen) != 1:
-                raise ForgeError("The artifact does not hold one history file. Upload that file alone.")
+                raise CorruptArtifact("The artifact does not hold one history file. Upload that file alone.")
             with archive.open(chosen[0]) as file:
                 return file.read(MAX_BYTES + 1)
-    except (zipfile.BadZipFile, zlib.error):
-        raise ForgeError("The artifact is not a valid zip file. Delete it.") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError):
+        raise CorruptArtifact("The artifact is not a valid zip file. Delete it.") from None

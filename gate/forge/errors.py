@@ -5,6 +5,10 @@ class ForgeError(Exception):
     """Its text is a cause and a remedy."""
 
 
+class CorruptArtifact(ForgeError):
+    """Asking again would not help, but an older artifact may be whole."""
+
+
 def is_rate_limit(status: int, message: str) -> bool:
     return status == 429 or "rate limit" in message.lower()
 

@@ -8,6 +8,13 @@ from pathlib import Path
 from typing import Any
 
 _PULL_EVENTS = ("pull_request", "pull_request_target", "pull_request_review", "pull_request_review_comment")
+BRANCH_EVENTS = ("push", "schedule", "workflow_dispatch")
+# These run on the default branch's tip, but are about some other commit.
+_ABOUT_ANOTHER_COMMIT = ("check_run", "check_suite", "status", "release")
+
+
+def is_about_a_change(event_name: str) -> bool:
+    return event_name.startswith("pull_request") or event_name.endswith("comment") or event_name == "merge_group"
 
 
 @dataclass(frozen=True)
@@ -30,17 +37,37 @@ class Event:
     search: str | None = None
     """How to find what the payload lacks: by the pull request's `number`, by `commit`, or by its `head`."""
     head: str | None = None
+    """The tested branch, as `owner:branch`."""
+    on_base: bool = False
+    """Whether the tested commit is known to be of `base_branch`, and not of a change."""
+    of_branch: bool = False
+    """Whether the event proves that the commit is of `base_branch`, which may still have an open pull request."""
+    claims_base: bool = False
+    """Whether the commit may be of `base_branch`, which only the forge can confirm."""
+    merge_sha: str | None = None
+    """The commit in which GitHub merged the pull request with its base, for the checkout."""
+    base_sha: str | None = None
+    """The commit before the change, where the payload has it."""
+    file_count: int | None = None
 
     @property
-    def on_default_branch(self) -> bool:
-        pushed = self.name in ("push", "workflow_dispatch") and not self.in_change
-        return pushed and self.head is not None and self.head == self.default_branch
+    def on_gitea(self) -> bool:
+        return self.api_url.endswith("/api/v1")
+
+    @property
+    def owner(self) -> str:
+        return self.repository.partition("/")[0]
+
+    @property
+    def lists_changes(self) -> bool:
+        """Whether a pull request or a merge group itself started the workflow."""
+        return self.name in (*_PULL_EVENTS, "merge_group")
 
     def in_pull(self, number: int | None, base_branch: str | None) -> "Event":
-        if self.on_default_branch:
+        if self.on_base:
             # A pull request out of the default branch does not stop that branch from keeping its history.
             return replace(self, pull=number, search=None)
-        return replace(self, pull=number, base_branch=base_branch, in_change=True, search=None)
+        return replace(self, pull=number, base_branch=base_branch, in_change=True, search=None, claims_base=False)
 
 
 def commit_id(text: str | None) -> str | None:
@@ -56,8 +83,12 @@ def read(environ: Mapping[str, str]) -> Event:
     server = environ.get("GITHUB_SERVER_URL") or "https://github.com"
     default_branch, ref = _text(payload, "repository.default_branch"), environ.get("GITHUB_REF", "")
     branch = ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else None
+    name = environ.get("GITHUB_EVENT_NAME", "")
+    if name == "schedule":
+        # Its payload may lack the repository, but a schedule runs only on the default branch.
+        default_branch = default_branch or branch
     event = Event(
-        name=environ.get("GITHUB_EVENT_NAME", ""),
+        name=name,
         repository=repository,
         api_url=(environ.get("GITHUB_API_URL") or "https://api.github.com").rstrip("/"),
         job_url=f"{server}/{repository}/actions/runs/{run_id}" if repository and run_id else None,
@@ -67,49 +98,98 @@ def read(environ: Mapping[str, str]) -> Event:
         sha=commit_id(environ.get("GITHUB_SHA")),
         base_branch=branch or default_branch,
         without_secrets=environ.get("GITHUB_ACTOR") == "dependabot[bot]",
-        head=branch,
     )
-    return _refine(event, payload)
+    return _refine(event, payload, ref)
 
 
-def _refine(event: Event, payload: Any) -> Event:
-    def at(path: str) -> Event:
-        return replace(event, sha=commit_id(_text(payload, path)))
-
+def _refine(event: Event, payload: Any, ref: str) -> Event:
     if event.name in _PULL_EVENTS:
-        pull = _dig(payload, "pull_request")
-        # A deleted fork leaves head.repo null.
-        fork = _dig(pull, "head.repo.full_name") != (_dig(pull, "base.repo.full_name") or event.repository)
-        withheld = (fork and event.name != "pull_request_target") or _dig(pull, "user.login") == "dependabot[bot]"
-        event = replace(at("pull_request.head.sha"), without_secrets=event.without_secrets or withheld)
-        return event.in_pull(_number(pull, "number") or _number(payload, "number"), _text(pull, "base.ref"))
+        return _of_pull(event, payload)
     if event.name == "merge_group":
-        queued = re.search(r"/pr-([0-9]+)-[^/]*$", _text(payload, "merge_group.head_ref") or "")
-        base = (_text(payload, "merge_group.base_ref") or "").removeprefix("refs/heads/")
-        return at("merge_group.head_sha").in_pull(int(queued[1]) if queued else None, base or None)
+        return _of_merge_group(event, _dig(payload, "merge_group"))
     if event.name == "issue_comment" and _dig(payload, "issue.pull_request") is not None:
         return replace(event.in_pull(_number(payload, "issue.number"), None), sha=None, search="number")
     if event.name == "workflow_run":
-        return _after_workflow(
-            at("workflow_run.head_sha"), _dig(payload, "workflow_run"), _dig(payload, "repository.id")
-        )
+        return _after_workflow(event, _dig(payload, "workflow_run"), _dig(payload, "repository.id"))
     if event.name in ("deployment", "deployment_status"):
-        return replace(at("deployment.sha"), search="commit")
-    return replace(event, search="commit") if event.name in ("push", "workflow_dispatch") else event
+        return _of_deployment(event, _dig(payload, "deployment"), ref)
+    if event.name in BRANCH_EVENTS:
+        return _of_ref(event, payload, ref)
+    elsewhere = event.name in _ABOUT_ANOTHER_COMMIT or _is_preview(_dig(payload, "client_payload"))
+    on_default_branch = ref == f"refs/heads/{event.default_branch}"
+    return replace(event, on_base=on_default_branch and not elsewhere and not is_about_a_change(event.name))
+
+
+def _of_pull(event: Event, payload: Any) -> Event:
+    pull = _dig(payload, "pull_request")
+    # A deleted fork leaves head.repo null.
+    fork = _dig(pull, "head.repo.full_name") != (_dig(pull, "base.repo.full_name") or event.repository)
+    withheld = (fork and event.name != "pull_request_target") or _dig(pull, "user.login") == "dependabot[bot]"
+    head = _commit(pull, "head.sha")
+    # Gitea makes no merge commit. It checks out the head, and names the commit where that left the base.
+    merged = event.name != "pull_request_target" and not event.on_gitea and event.sha != head
+    return replace(
+        event.in_pull(_number(pull, "number") or _number(payload, "number"), _text(pull, "base.ref")),
+        sha=head,
+        merge_sha=event.sha if merged else None,
+        base_sha=_commit(pull, "merge_base"),
+        file_count=_number(pull, "changed_files"),
+        without_secrets=event.without_secrets or withheld,
+    )
+
+
+def _of_merge_group(event: Event, group: Any) -> Event:
+    queued = re.search(r"/pr-([0-9]+)-[^/]*$", _text(group, "head_ref") or "")
+    base = (_text(group, "base_ref") or "").removeprefix("refs/heads/")
+    event = event.in_pull(int(queued[1]) if queued else None, base or None)
+    return replace(event, sha=_commit(group, "head_sha"), base_sha=_commit(group, "base_sha"))
+
+
+def _of_ref(event: Event, payload: Any, ref: str) -> Event:
+    if event.name == "schedule":
+        return replace(event, on_base=event.base_branch is not None)
+    if not ref.startswith("refs/heads/"):
+        return replace(event, search="commit")
+    event = replace(event, search="commit", head=f"{event.owner}:{event.base_branch}", of_branch=True)
+    if event.base_branch != event.default_branch:
+        return event
+    return replace(event, on_base=True, base_sha=_commit(payload, "before"))
+
+
+def _of_deployment(event: Event, deployment: Any, ref: str) -> Event:
+    event = replace(event, sha=_commit(deployment, "sha"), search="commit")
+    if ref.startswith("refs/heads/"):
+        event = replace(event, head=f"{event.owner}:{event.base_branch}")
+    if ref.startswith("refs/tags/") or _is_preview(deployment):
+        return replace(event, base_branch=event.default_branch)
+    return replace(event, claims_base=True)
+
+
+def _is_preview(deployment: Any) -> bool:
+    named = "preview" in (_text(deployment, "environment") or "").lower()
+    return named or _dig(deployment, "transient_environment") is True
 
 
 def _after_workflow(event: Event, run: Any, repository_id: object) -> Event:
+    branch, trigger = _text(run, "head_branch"), _text(run, "event") or ""
+    source = _text(run, "head_repository.full_name") or event.repository
+    owner = _text(run, "head_repository.owner.login") or source.partition("/")[0]
+    event = replace(event, sha=_commit(run, "head_sha"), head=f"{owner}:{branch}")
     # The list also holds pull requests that other repositories have opened from this branch.
     for pull in _dig(run, "pull_requests") or ():
-        if _dig(pull, "base.repo.id") in (repository_id, None) and _text(run, "head_branch") != event.default_branch:
+        if _dig(pull, "base.repo.id") in (repository_id, None) and branch != event.default_branch:
             return event.in_pull(_number(pull, "number"), _text(pull, "base.ref"))
-    branch = _text(run, "head_branch")
-    owner = _text(run, "head_repository.owner.login") or (_text(run, "head_repository.full_name") or "").split("/")[0]
-    if _text(run, "event") in (*_PULL_EVENTS, "merge_group"):
-        return replace(event.in_pull(None, event.default_branch), search="head", head=f"{owner}:{branch}")
-    if branch == event.default_branch:
-        return event
-    return replace(event, base_branch=branch, search="head", head=f"{owner}:{branch}")
+    if is_about_a_change(trigger) or source.lower() != event.repository.lower():
+        return replace(event.in_pull(None, event.default_branch), search="head")
+    if branch != event.default_branch:
+        # It may as well be the name of a tag.
+        return replace(event, base_branch=branch or event.default_branch, search="head", claims_base=True)
+    proven = trigger in BRANCH_EVENTS
+    return replace(event, on_base=proven, claims_base=not proven)
+
+
+def _commit(value: Any, path: str) -> str | None:
+    return commit_id(_text(value, path))
 
 
 def _dig(value: Any, path: str) -> Any:

@@ -1,25 +1,73 @@
-"""Finds the pull request where the event's payload does not name it."""
+"""Finds out what the event's payload does not say: the pull request, and whether the commit is the base branch's."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count
+from typing import Any
 
+from gate.forge import commits
 from gate.forge.client import Client, attempt
+from gate.forge.errors import ForgeError
 from gate.forge.event import Event, commit_id
 
+PERMISSION = "pull-requests: read"
+_MOST_PAGES = 40
 
-def locate(client: Client) -> Event:
-    return attempt(lambda: _search(client, client.event), "pull-requests: read")
+
+def with_pull(client: Client) -> Event:
+    return attempt(lambda: _search(client, client.event), PERMISSION)
+
+
+def with_branch_checked(client: Client) -> Event:
+    """For an event that only claims that its commit is on the base branch."""
+    event = replace(client.event, claims_base=False)
+    if event.sha and event.base_branch and commits.is_on_branch(client, event.sha, event.base_branch):
+        return replace(event, on_base=True)
+    return replace(event, base_branch=event.default_branch)
 
 
 def _search(client: Client, event: Event) -> Event:
-    if event.search == "number" and event.pull:
-        pull = client.repo.get_pull(event.pull)
-        return replace(event.in_pull(event.pull, pull.base.ref), sha=commit_id(pull.head.sha))
-    if event.search == "head" and event.head:
-        found = list(client.repo.get_pulls(state="open", head=event.head).get_page(0))
+    if event.search == "number":
+        pull = client.get(f"/pulls/{event.pull}")
+        return replace(event.in_pull(event.pull, pull["base"]["ref"]), sha=commit_id(pull["head"]["sha"]))
+    pull = _best_match(event, list(_candidates(client, event)))
+    if pull is None:
+        return replace(event, search=None, on_base=event.on_base or (event.of_branch and not event.in_change))
+    if event.claims_base and _head_of(pull) == f"{event.owner}:{event.default_branch}".lower():
+        # A pull request out of the default branch does not stop that branch from keeping its history.
+        return replace(event, pull=pull["number"], search=None)
+    return event.in_pull(pull["number"], pull["base"]["ref"])
+
+
+def _candidates(client: Client, event: Event) -> Iterator[Any]:
+    if event.on_gitea:
+        # Gitea can look for an open pull request neither by its commit nor by its head.
+        yield from _all_open(client)
+    elif event.search == "head":
+        yield from client.get("/pulls", {"state": "open", "head": event.head, "per_page": 100})
     elif event.sha:
-        # The list also has the pull request that merged the commit, and those that merely contain it.
-        listed = client.repo.get_commit(event.sha).get_pulls().get_page(0)
-        found = [pull for pull in listed if pull.state == "open" and pull.head.sha == event.sha]
-    else:
-        found = []
-    return event.in_pull(found[0].number, found[0].base.ref) if found else replace(event, search=None)
+        yield from client.get(f"/commits/{event.sha}/pulls", {"per_page": 100})
+
+
+def _all_open(client: Client) -> Iterator[Any]:
+    for page in count(1):
+        if page > _MOST_PAGES:
+            raise ForgeError("There are too many open pull requests to search. Run the gate on pull_request.")
+        listed, more = client.page("/pulls", {"state": "open"}, page)
+        yield from listed
+        if not more:
+            return
+
+
+def _best_match(event: Event, listed: list[Any]) -> Any:
+    """A commit's list also has the pull request that merged it, and those that merely contain it."""
+    still_open = [pull for pull in listed if pull["state"] == "open"]
+    of_branch = [pull for pull in still_open if event.head and _head_of(pull) == event.head.lower()]
+    at_commit = [pull for pull in still_open if pull["head"]["sha"] == event.sha]
+    return next(iter(of_branch or at_commit), None)
+
+
+def _head_of(pull: Any) -> str:
+    # A deleted fork leaves head.repo null.
+    owner = (pull["head"].get("repo") or {}).get("full_name", "").partition("/")[0]
+    return f"{owner}:{pull['head']['ref']}".lower()

@@ -4,13 +4,14 @@ Limits and errors that GitHub's OpenAPI description omits (lengths, permissions,
 from users' reports.
 """
 
+import base64
 import io
 import itertools
 import re
 import time
 import zipfile
 from dataclasses import dataclass, field
-from urllib.parse import urlencode
+from urllib.parse import unquote, urlencode
 
 from gate.simulator.agent import error, timestamp
 from gate.simulator.server import Reply
@@ -27,6 +28,10 @@ ROUTES = {
     ("GET", _REPO + "/pulls"): ("list_pulls", "pull-requests: read"),
     ("GET", _REPO + "/pulls/{pull_number}"): ("get_pull", "pull-requests: read"),
     ("GET", _REPO + "/commits/{commit_sha}/pulls"): ("pulls_of_commit", "pull-requests: read"),
+    ("GET", _REPO + "/pulls/{pull_number}/files"): ("list_files", "pull-requests: read"),
+    ("GET", _REPO + "/compare/{basehead}"): ("compare", "contents: read"),
+    ("GET", _REPO + "/git/commits/{commit_sha}"): ("get_commit", "contents: read"),
+    ("GET", _REPO + "/contents/{path}"): ("get_content", "contents: read"),
     ("POST", _REPO + "/statuses/{sha}"): ("create_status", "statuses: write"),
     ("GET", _REPO + "/actions/artifacts"): ("list_artifacts", "actions: read"),
     ("GET", _REPO + "/actions/artifacts/{artifact_id}/{archive_format}"): ("download", "actions: read"),
@@ -35,7 +40,24 @@ ROUTES = {
 
 
 def pull(number=7, sha=HEAD, state="open", base="main", label="acme:feature"):
-    return {"number": number, "state": state, "head": {"sha": sha, "label": label}, "base": {"ref": base}}
+    owner, _, branch = label.partition(":")
+    head = {"sha": sha, "label": label, "ref": branch, "repo": {"full_name": f"{owner}/shop"}}
+    return {"number": number, "state": state, "head": head, "base": {"ref": base}}
+
+
+def _pattern(template):
+    pattern = template.replace("{owner}/{repo}", REPOSITORY).replace("/{path}", "/?(.*)").replace("{basehead}", "(.+)")
+    return re.sub(r"\{\w+}", r"(\\w+)", pattern)
+
+
+def _time(seconds):
+    return timestamp(int(seconds)).replace("+00:00", "Z")
+
+
+def _changed_file(file):
+    if isinstance(file, str):
+        return {"filename": file, "status": "modified"}
+    return {"previous_filename": file[0], "filename": file[1], "status": "renamed"}
 
 
 @dataclass
@@ -51,6 +73,17 @@ class GitHub:
     comments: list = field(default_factory=list)
     statuses: list = field(default_factory=list)
     artifacts: list = field(default_factory=list)
+    runs: dict = field(default_factory=dict)
+    parents: dict = field(default_factory=lambda: {OLDER: [], HEAD: [OLDER], MERGE: [OLDER, HEAD]})
+    """At first main is at OLDER, pull request 7 at HEAD, and MERGE is their test merge. `commit` adds to this."""
+    branches: dict = field(default_factory=lambda: {"main": OLDER, "feature": HEAD})
+    files: dict = field(default_factory=dict)
+    """For each commit, the content of each path."""
+    changed: dict = field(default_factory=dict)
+    """For a pull request's number or a merge group's head: paths, and (old, new) for a rename.
+
+    Without an entry, they are worked out from `files`.
+    """
     blob_url: str = ""
     url: str = ""
     exchanges: list = field(default_factory=list)
@@ -62,12 +95,11 @@ class GitHub:
         if request.path == ("/api/graphql" if self.prefix else "/graphql") and self.graphql:
             return Reply(200, {"data": {"viewer": {"login": self.login}}})
         for (method, template), (name, permission) in ROUTES.items():
-            pattern = template.replace("{owner}/{repo}", REPOSITORY)
-            match = re.fullmatch(self.prefix + re.sub(r"\{\w+}", r"(\\w+)", pattern), request.path)
+            match = re.fullmatch(self.prefix + _pattern(template), request.path)
             if match and method == request.method:
                 if permission in self.denied:
                     return error(403, "Resource not accessible by integration")
-                reply = getattr(self, name)(request, *match.groups())
+                reply = getattr(self, name)(request, *map(unquote, match.groups()))
                 self.exchanges.append((template, request, reply))
                 return reply
         return error(404, "Not Found")
@@ -83,20 +115,57 @@ class GitHub:
         self.comments.append(comment)
         return comment
 
-    def upload(self, name, content, *, branch="main", event="push", fork=False, zipped=True, expired=False):
+    def commit(self, files=(), *, branch=None, parents=None, sha=None):
+        """A commit on top of `branch`, which moves to it, or of `parents`. A content of None deletes the file."""
+        sha = sha or f"{next(self._ids):040x}"[::-1]
+        if parents is None:
+            parents = [self.branches.get(branch, self.branches["main"])]
+        self.parents[sha] = list(parents)
+        tree = self.files.get(parents[0], {}) if parents else {}
+        self.files[sha] = {path: content for path, content in (tree | dict(files)).items() if content is not None}
+        if branch:
+            self.branches[branch] = sha
+        return sha
+
+    def upload(
+        self,
+        name,
+        content,
+        *,
+        branch="main",
+        event="push",
+        fork=False,
+        zipped=True,
+        expired=False,
+        gone=False,
+        job=None,
+        at=None,
+        sha=OLDER,
+        artifact_id=None,
+    ):
+        """`branch` and `sha` are where the workflow ran from. One that is `gone` is listed, but answers 404.
+
+        Without `at`, it is a second newer than the newest. Ids are not in upload order, as on GitHub.
+        """
         if zipped:
             with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
                 archive.writestr("history.json", content)
             content = buffer.getvalue()
-        run = {
-            "id": next(self._ids),
-            "repository_id": REPOSITORY_ID,
-            "head_repository_id": REPOSITORY_ID + fork,
-            "head_branch": branch,
-            "head_sha": OLDER,
+        job = int(job or next(self._ids))
+        if at is None:
+            at = max((each["at"] for each in self.artifacts), default=time.time()) + 1
+        run = {"id": job, "head_branch": branch, "head_sha": sha}
+        source = REPOSITORY_ID + 1 if fork else REPOSITORY_ID
+        self.runs[job] = run | {"event": event, "repository": {"id": REPOSITORY_ID}, "head_repository": {"id": source}}
+        listed = {
+            "id": artifact_id or next(self._ids) ^ 7,
+            "name": name,
+            "expired": expired,
+            "created_at": _time(at),
+            "workflow_run": run | {"repository_id": REPOSITORY_ID, "head_repository_id": source},
         }
-        listed = {"id": next(self._ids), "name": name, "expired": expired, "workflow_run": run}
-        self.artifacts.append({"listed": listed, "event": event, "content": content})
+        self.artifacts.append({"listed": listed, "content": content, "at": at, "gone": gone})
+        return self.artifacts[-1]
 
     def user(self, request):
         if self.login.endswith("[bot]"):
@@ -126,7 +195,41 @@ class GitHub:
 
     def get_pull(self, request, number):
         found = [each for each in self.pulls if each["number"] == int(number)]
-        return Reply(200, found[0]) if found else error(404, "Not Found")
+        if not found:
+            return error(404, "Not Found")
+        return Reply(200, found[0] | {"changed_files": len(self._files_of_pull(found[0]))})
+
+    def list_files(self, request, number):
+        [found] = [each for each in self.pulls if each["number"] == int(number)]
+        return self._page(request, self._files_of_pull(found)[:3000])
+
+    def compare(self, request, basehead):
+        base, head = map(self._resolve, basehead.split("..."))
+        if not (common := self._merge_base(base, head)):
+            return error(404, "Not Found")
+        files = self.changed.get(head, self._difference(common, head))
+        ahead = set(self._ancestry(head)) - set(self._ancestry(base))
+        reply = {"ahead_by": len(ahead), "merge_base_commit": {"sha": common}}
+        return Reply(200, reply | {"files": [_changed_file(file) for file in files[:300]]})
+
+    def get_commit(self, request, sha):
+        if sha not in self.parents:
+            return error(404, "Not Found")
+        return Reply(200, {"sha": sha, "parents": [{"sha": parent} for parent in self.parents[sha]]})
+
+    def get_content(self, request, path):
+        if not (sha := self._resolve(request.query.get("ref", "main"))):
+            return error(404, "No commit found for the ref")
+        tree = self.files.get(sha, {})
+        if path not in tree:
+            inside = [{"path": each} for each in tree if not path or each.startswith(f"{path}/")]
+            return Reply(200, inside) if inside or not path else error(404, "Not Found")
+        content = tree[path].encode() if isinstance(tree[path], str) else tree[path]
+        if "raw" in request.headers.get("Accept", ""):
+            return Reply(200, chunks=[content])
+        if len(content) > 2**20:
+            return Reply(200, {"type": "file", "encoding": "none", "content": ""})
+        return Reply(200, {"type": "file", "encoding": "base64", "content": base64.encodebytes(content).decode()})
 
     def pulls_of_commit(self, request, sha):
         return self._page(request, self.pulls)
@@ -139,22 +242,48 @@ class GitHub:
         return Reply(201, {"id": next(self._ids), **request.json})
 
     def list_artifacts(self, request):
-        named = [each["listed"] for each in self.artifacts if each["listed"]["name"] == request.query.get("name")]
+        listed = sorted((each["listed"] for each in self.artifacts), key=lambda each: each["id"], reverse=True)
+        named = [each for each in listed if each["name"] == request.query.get("name", each["name"])]
         reply = self._page(request, named)
         reply.data = {"total_count": len(named), "artifacts": reply.data}
         return reply
 
     def download(self, request, artifact_id, archive_format):
-        if self._artifact(artifact_id)["listed"]["expired"]:
+        artifact = self._artifact(artifact_id)
+        if not artifact or artifact["gone"]:
+            return error(404, "Not Found")
+        if artifact["listed"]["expired"]:
             return error(410, "Artifact has expired")
         return Reply(302, headers={"Location": f"{self.blob_url}/{artifact_id}"}, chunks=[])
 
     def get_run(self, request, run_id):
-        artifact = next(each for each in self.artifacts if each["listed"]["workflow_run"]["id"] == int(run_id))
-        return Reply(200, {"id": int(run_id), "event": artifact["event"]})
+        return Reply(200, self.runs[int(run_id)]) if int(run_id) in self.runs else error(404, "Not Found")
 
     def _artifact(self, artifact_id):
-        return next(each for each in self.artifacts if each["listed"]["id"] == int(artifact_id))
+        return next((each for each in self.artifacts if each["listed"]["id"] == int(artifact_id)), None)
+
+    def _resolve(self, ref):
+        return ref if ref in self.parents else self.branches.get(ref.removeprefix("refs/heads/"))
+
+    def _ancestry(self, sha):
+        """The commit and its ancestors, nearest first."""
+        found = [sha] if sha else []
+        for each in found:
+            found += [parent for parent in self.parents.get(each, ()) if parent not in found]
+        return found
+
+    def _merge_base(self, base, head):
+        of_base = set(self._ancestry(base))
+        return next((each for each in self._ancestry(head) if each in of_base), None)
+
+    def _difference(self, base, head):
+        before, after = self.files.get(base, {}), self.files.get(head, {})
+        return sorted(path for path in before | after if before.get(path) != after.get(path))
+
+    def _files_of_pull(self, pull):
+        head = pull["head"]["sha"]
+        common = self._merge_base(self._resolve(pull["base"]["ref"]), head)
+        return [_changed_file(file) for file in self.changed.get(pull["number"], self._difference(common, head))]
 
     def _refuse(self, request):
         if self.locked:
@@ -169,7 +298,7 @@ class GitHub:
             "url": f"{self.url}{self.prefix}/repos/{REPOSITORY}/issues/comments/{comment['id']}",
             "body": comment["body"],
             "user": comment["login"] and {"login": comment["login"]},
-            "updated_at": timestamp(comment["at"]).replace("+00:00", "Z"),
+            "updated_at": _time(comment["at"]),
         }
 
     def _page(self, request, items):
