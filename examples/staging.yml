@@ -1,4 +1,5 @@
-# Tests the pull request's own instructions, by deploying them to a staging agent first.
+# Tests the pull request's own instructions on Chatvia. The gate writes them to a second agent and runs its cases.
+# That agent needs the word "staging" in its name, the live agent's model, sources and cases, and auto-run off.
 name: Agent evals on staging
 
 on:
@@ -15,7 +16,6 @@ concurrency:
 
 env:
   CHATVIA_BASE_URL: https://chat.example.com
-  STAGING_AGENT: b71e04c9d2a653
 
 jobs:
   evals:
@@ -27,16 +27,10 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - name: Deploy the instructions
-        env:
-          KEY: ${{ secrets.CHATVIA_API_KEY }}
-        run: |
-          jq --null-input --rawfile text agent/instructions.md '{system_instructions: $text}' > "$RUNNER_TEMP/body"
-          curl --silent --show-error --fail --output /dev/null --request PATCH --json "@$RUNNER_TEMP/body" \
-            --header "Authorization: Bearer $KEY" "$CHATVIA_BASE_URL/api/v1/agents/$STAGING_AGENT"
       - uses: OWNER/agent-eval-gate@v1
         with:
           platform: chatvia
-          agent-id: ${{ env.STAGING_AGENT }}
+          agent-id: a3f9c2e17b4d08 # Only read.
+          staging-agent-id: b71e04c9d2a653 # Overwritten.
           api-key: ${{ secrets.CHATVIA_API_KEY }}
           instructions-file: agent/instructions.md

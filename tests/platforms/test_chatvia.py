@@ -3,6 +3,7 @@
 import pytest
 
 from gate.simulator.agent import Exchange, error
+from tests.support.adapters import on_adapter, one_run
 from tests.support.world import AGENT, cases
 
 
@@ -25,6 +26,7 @@ def test_progress_comes_from_the_results_and_the_run_is_linked(virtual):
         "No grading criteria configured.",
         "No expected substring configured.",
         "No regex pattern configured.",
+        "No expected tool configured.",
         "Invalid regex pattern",
     ],
 )
@@ -33,9 +35,41 @@ def test_an_outage_is_ungraded_only_at_the_start_of_the_rationale(virtual, ratio
     assert virtual(suite).action().counts == (0, 1, 1)
 
 
-@pytest.mark.parametrize("size", [99, 100, 130])
-def test_the_default_cap_is_pointed_out(virtual, size):
-    assert ("EVALS_MAX_CASES" in virtual("P" * size).action().summary) == (size >= 100)
+@pytest.mark.parametrize(
+    ("size", "cap", "inputs", "reason", "partial"),
+    [
+        (99, 100, {}, "threshold-met", False),
+        (100, 100, {}, "suite-truncated", False),
+        (130, 100, {}, "suite-truncated", False),
+        (130, 100, {"limit": 100}, "threshold-met", True),
+        (99, 100, {"limit": 100}, "threshold-met", False),
+        (130, 100, {"limit": 200}, "suite-truncated", False),
+        (130, 100, {"limit": 50}, "suite-truncated", False),
+        (100, 500, {"server_cap": 500}, "threshold-met", False),
+        (9, 5, {"server_cap": 5}, "suite-truncated", False),
+        (9, 5, {"limit": 5}, "threshold-met", True),
+    ],
+)
+def test_a_run_at_the_cap_passes_only_on_purpose(virtual, size, cap, inputs, reason, partial):
+    world = virtual("P" * size)
+    world.simulator.cap = cap
+    assert world.action(**inputs).outputs["reason"] == reason
+    assert on_adapter(world, one_run, **inputs).partial == partial
+
+
+def test_check_warns_for_free_that_the_latest_run_was_at_the_cap(virtual):
+    world = virtual("P" * 100)
+    assert "EVALS_MAX_CASES" in world.action(details="none").summary
+    assert "cannot pass without" in world.cli("check").log
+    assert "cannot pass without" not in world.cli("check", limit=100).log
+    world.agent.cases = cases("P" * 90)
+    assert world.action().code == 0
+
+
+def test_a_server_with_an_unknown_cap_is_pointed_out(virtual):
+    world = virtual("P" * 101)
+    world.simulator.cap = 500
+    assert "server-cap" in world.action().summary
 
 
 def test_the_previous_completed_run_is_found_on_any_page_and_only_shown(virtual):

@@ -205,7 +205,7 @@ def test_progress_that_goes_backwards_is_survived(virtual):
 def test_a_run_that_ends_in_a_burst_is_seen_sooner_than_by_a_plain_loop(virtual, workers, idle, seconds):
     world = virtual(cases("P" * 100, seconds=seconds))
     world.agent.workers, world.agent.queue_seconds = workers, idle
-    assert world.cli().code == 0
+    assert world.cli(limit=100).code == 0
     assert world.now() - world.simulator.runs[0].end < 5
 
 
@@ -230,7 +230,7 @@ def test_polling_is_sparse_yet_prompt_on_a_steady_run(virtual, workers):
     for _ in range(8):
         world = virtual([replace(case, seconds=3 * workers * generator.uniform(0.5, 1.5)) for case in cases("P" * 100)])
         world.agent.workers = workers
-        assert world.cli().code == 0
+        assert world.cli(limit=100).code == 0
         lags.append(world.now() - world.simulator.runs[0].end)
         requests.append(len(world.front.requests))
         assert min(b - a for a, b in itertools.pairwise(world.front.times[1:])) > 0.499
