@@ -16,10 +16,7 @@ from gate.runtime.network import Network
 @lru_cache(maxsize=1)
 def use(network: Network) -> None:
     """Call this before making a `Github`. Its failures to connect are then httpx's exceptions."""
-    try:
-        shared = network.blocking_client()
-    except GateError as error:
-        raise ForgeError(error.finding.cause) from None
+    shared = network.blocking_client()
 
     class Plain(_Connection):
         scheme, client = "http", shared
@@ -60,7 +57,10 @@ class _Connection:
         self._request = self.client.build_request(verb, url, content=body, headers=headers, timeout=self._timeout)
 
     def getresponse(self) -> _Reply:
-        return _Reply(self.client.send(self._request))
+        try:
+            return _Reply(self.client.send(self._request))
+        except GateError as error:
+            raise ForgeError(f"{error.finding.cause} {error.finding.remedy}") from None
 
     def close(self) -> None:
         """Leaves the socket open for the next request."""

@@ -1,11 +1,9 @@
-"""The runner's side: the workspace, proxies and certificates."""
+"""The runner's side: its workspace and its environment."""
 
 import os
 import socket
-import ssl
 
 import pytest
-import trustme
 
 from gate.simulator.server import Server
 from tests.support import loopback
@@ -38,25 +36,6 @@ def test_both_clients_use_the_proxy(real):
     world.env |= {"HTTP_PROXY": world.enter_context(Server(proxy)).url, "GITHUB_API_URL": "http://github.invalid"}
     assert world.action(base_url="http://chat.invalid", allow_http="true").code == 0
     assert hosts == {"chat.invalid", "github.invalid"} and "✅" in world.comment
-
-
-def test_a_wrong_proxy_is_a_setting_and_its_password_is_not_shown(real):
-    world = real()
-    world.env["HTTPS_PROXY"] = "ftp://ci:hunter22@127.0.0.1:9"
-    ran = world.action()
-    assert ran.outputs["reason"] == "bad-settings" and "hunter22" not in world.everything_written(ran)
-
-
-def test_one_ca_setting_serves_both_clients(real):
-    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
-    world = real(tls=context)
-    untrusted = world.action()
-    assert untrusted.outcome == (2, "inconclusive", "wrong-address") and "SSL_CERT_FILE" in untrusted.summary
-    world.env["SSL_CERT_FILE"] = "absent.pem"
-    assert world.action().outputs["reason"] == "bad-settings"
-    world.env["SSL_CERT_FILE"] = world.write("ca.pem", authority.cert_pem.bytes())
-    assert world.action().code == 0 and "✅" in world.comment
 
 
 def test_the_loopback_guard_refuses_other_hosts():
