@@ -5,11 +5,14 @@ import re
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 
+from gate.model import lists
+
 ID = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,199}"
 """An id of this form is inert in a URL's path, in Markdown code and in a shell."""
 MAX_LIST_ITEMS = 1000
 _NUMBER = r"([0-9]{1,9}(?:\.[0-9]{1,12})?|\.[0-9]{1,12})"
-_UNITS = {"": 1, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 3600}
+_TIME_PART = rf"{_NUMBER}\s*(hours?|hrs?|h|minutes?|mins?|m|seconds?|secs?|s)"
+_SECONDS_IN = {"h": 3600, "m": 60, "s": 1}
 
 
 def nearest(typed: str, words: Iterable[str], cutoff: float = 0.6) -> str | None:
@@ -56,12 +59,14 @@ def percent(text: str) -> Decimal:
 
 
 def duration(text: str) -> float:
-    match = re.fullmatch(
-        rf"{_NUMBER}\s*(s|m|h|(?:sec|second|min|minute|hr|hour)(?=s?$)|)((?<=[a-z]{{2}})s)?", text.lower()
-    )
-    seconds = float(match[1]) * _UNITS[match[2]] if match else 0
-    if not 0 < seconds <= 24 * 3600:
-        raise ValueError(f"{text!r} is not valid. Use a time above 0 and up to 24h, such as 90s, 15m or 1h.")
+    spelt = text.lower()
+    if re.fullmatch(_NUMBER, spelt):
+        spelt += "s"
+    parts = re.findall(_TIME_PART, spelt) if re.fullmatch(rf"(?:{_TIME_PART}\s*)+", spelt) else []
+    units = [unit[0] for _, unit in parts]
+    seconds = sum(float(number) * _SECONDS_IN[unit[0]] for number, unit in parts)
+    if len(set(units)) < len(units) or not 0 < seconds <= 24 * 3600:
+        raise ValueError(f"{text!r} is not valid. Use a time above 0 and up to 24h, such as 90s, 15m or 1h30m.")
     return seconds
 
 
@@ -78,7 +83,7 @@ def short_text(text: str) -> str:
 
 
 def lines(text: str) -> tuple[str, ...]:
-    items = tuple(dict.fromkeys(filter(None, map(str.strip, text.splitlines()))))
+    items = tuple(dict.fromkeys(lists.items(text)))
     if len(items) > MAX_LIST_ITEMS or any(len(item) > 500 for item in items):
         raise ValueError(f"use at most {MAX_LIST_ITEMS} items, one a line, of up to 500 characters each.")
     return items

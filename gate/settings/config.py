@@ -1,5 +1,6 @@
 """Reads the config file into layers of text. YAML's own typing is not used: it would turn the id 0123 into 83."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -43,6 +44,13 @@ def read(path: Path, mistakes: list[str]) -> tuple[Layer, list[Layer]] | None:
     except _Unusable as error:
         mistakes.append(f"{path}: {error}")
     return None
+
+
+def _as_text(node: yaml.Node, texts: list[str | None]) -> str:
+    """A list is handed on as JSON, so that a dash or a bracket in an item stays part of it."""
+    if texts and isinstance(node, yaml.SequenceNode):
+        return json.dumps(texts, ensure_ascii=False)
+    return "".join(filter(None, texts))
 
 
 class _Reader:
@@ -109,7 +117,7 @@ class _Reader:
                     self._mistake(key, f"{name} must be plain text. Quote a value that holds a colon or brackets.")
                 # `critical: []` overrides the top level, while `critical:` is unset.
                 elif any(texts) or not items:
-                    layer[name] = Typed("\n".join(filter(None, texts)), self._where(key))
+                    layer[name] = Typed(_as_text(node, texts), self._where(key))
         return layer
 
     def _scalar(self, node: yaml.Node) -> str | None:

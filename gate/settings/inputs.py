@@ -1,41 +1,61 @@
 """Reads the action's inputs from the variables that the runner sets."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterable, Mapping
 
 from gate import platforms
 from gate.model import values
 from gate.settings.catalogue import settings_for
 
+NATIVE_INPUTS = "EVAL_GATE_INPUTS"
+"""The native action passes all its inputs in this variable, as JSON. It reads no INPUT_ variable."""
+
 
 def from_environment(environ: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
-    """The inputs, and the mistakes in their names."""
-    # The native action passes underscores, since shells drop variables with hyphens.
-    given = [
-        (variable.removeprefix("INPUT_").lower().replace("_", "-"), text)
-        for variable, text in sorted(environ.items())
-        if variable.startswith("INPUT_") and text.strip()
-    ]
-    known = settings_for(dict(given), environ.get("INPUT_PLATFORM", ""))
+    """The inputs, and the mistakes in their names. A mistake never repeats a value, which may be a key."""
+    given = _given(environ)
+    texts = {_name(typed): text for typed, text in given.items()}
+    known = settings_for(texts, texts.get("platform", ""))
     inputs: dict[str, str] = {}
     mistakes = []
-    for name, text in given:
-        if name in known:
-            if inputs.setdefault(name, text) != text:
-                mistakes.append(f"{name}: it is set twice, with hyphens and with underscores. Keep the first.")
-        # The runner only warns of an undeclared input, and a misspelt rule would be off unnoticed.
-        # Names that resemble none of ours may be the job's own variables.
-        elif near := values.nearest(name, known, cutoff=0.8):
-            mistakes.append(f"{name!r} is not an input. Did you mean {near!r}?")
+    for typed, text in given.items():
+        name = _name(typed)
+        if name not in known:
+            # The runner only warns of an undeclared input, and a default would decide in its place.
+            mistakes.append(_unknown(typed, known, native=NATIVE_INPUTS in environ))
+        elif inputs.setdefault(name, text) != text:
+            mistakes.append(f"{name}: it is set twice, with hyphens and with underscores. Keep the first.")
     return inputs, mistakes
 
 
 def secrets(environ: Mapping[str, str]) -> list[str]:
     """Every key and token in sight, whether or not this step uses it."""
-    variables = {
-        "INPUT_API_KEY",
-        "INPUT_GITHUB_TOKEN",
-        "GITHUB_TOKEN",
-        *map(platforms.key_variable, platforms.PLATFORMS),
-    }
-    found = [text for variable, text in environ.items() if variable.replace("-", "_") in variables]
+    variables = ["GITHUB_TOKEN", *map(platforms.key_variable, platforms.PLATFORMS)]
+    found = [environ.get(variable, "") for variable in variables]
+    found += [text for typed, text in _given(environ).items() if _name(typed) in ("api-key", "github-token")]
     return [part for text in found for part in text.split() if part.lower() != "bearer"]
+
+
+def _given(environ: Mapping[str, str]) -> dict[str, str]:
+    """The inputs that are not empty, by their names as typed."""
+    if NATIVE_INPUTS in environ:
+        given = json.loads(environ[NATIVE_INPUTS])
+    else:
+        given = {name.removeprefix("INPUT_"): text for name, text in environ.items() if name.startswith("INPUT_")}
+    return {typed: text for typed, text in sorted(given.items()) if isinstance(text, str) and text.strip()}
+
+
+def _name(typed: str) -> str:
+    return typed.lower().replace("_", "-")
+
+
+def _unknown(typed: str, known: Iterable[str], *, native: bool) -> str:
+    name = _name(typed)
+    if near := values.nearest(name, known, cutoff=0.8):
+        return f"{name!r} is not an input. Did you mean {near!r}?"
+    mistake = f"{name!r} is not an input. Remove it, or find its counterpart in docs/settings.md."
+    if native:
+        return mistake
+    # A container gets its inputs and the job's variables in one environment, with nothing to tell them apart.
+    variable = f"INPUT_{typed}"
+    return f"{mistake} If {variable!r} is the job's own variable, set it to '' in this step's env."

@@ -38,7 +38,10 @@ def test_untidy_values_just_work(real):
     ("name", "value"),
     [
         *(("min_pass_rate", each) for each in ("1", "101", "nan", "inf", "-5", "9e1", "92,5", "٩٠", "1_0")),
-        *(("timeout", each) for each in ("0", "-1", "500ms", "25h", "nan", "1 day")),
+        *(
+            ("timeout", each)
+            for each in ("0", "-1", "500ms", "25h", "nan", "1 day", "1h30", "1:30", "30m30m", "24h1s", "1hh")
+        ),
         *(("agent_id", each) for each in (None, "../admin", "..", "a/b", "a?x=1", "a#b", "a%2Fb", "a b", "é")),
         *(("run_id", each) for each in ("../../x", "$(id)")),
         *(
@@ -65,7 +68,18 @@ def test_a_wrong_value_is_refused_by_name(virtual, name, value):
 
 
 @pytest.mark.parametrize(
-    ("text", "seconds"), [("90", 90), ("90s", 90), ("15M", 900), ("1.5h", 5400), ("2 minutes", 120), ("5 min", 300)]
+    ("text", "seconds"),
+    [
+        ("90", 90),
+        ("90s", 90),
+        ("15M", 900),
+        ("1.5h", 5400),
+        ("2 minutes", 120),
+        ("5 min", 300),
+        ("1h30m", 5400),
+        ("1 hour 2 mins 3 secs", 3723),
+        ("0h5m", 300),
+    ],
 )
 def test_durations(text, seconds):
     assert values.duration(text) == seconds
@@ -81,12 +95,6 @@ def test_a_password_in_the_address_is_refused_and_not_repeated(virtual):
     ran = world.action(base_url="https://ci:hunter22@chat.example.com")
     assert ran.outcome == BAD
     assert "hunter22" not in world.everything_written(ran)
-
-
-def test_a_misspelt_input_is_refused_and_a_jobs_own_variable_is_not(virtual):
-    world = virtual()
-    assert "Did you mean 'max-regressions'?" in world.action(max_regression=0).log
-    assert world.action(dataset="x").code == 0
 
 
 def test_the_key_and_address_fall_back_to_the_platforms_variables(virtual):
