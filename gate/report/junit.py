@@ -11,15 +11,17 @@ from gate.report import terminal, wording
 from gate.report.result import Result, SuiteResult
 from gate.rules.judgement import JudgedCase
 
-_TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+_TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error"}
+# Jenkins' xUnit schema allows no `skipped` on the root.
+_SUITE_TOTALS = _TOTALS | {"skipped": "skipped"}
 
 
 def render(result: Result) -> Iterator[str]:
     root = Element("testsuites", name=result.title)
     root.extend([_suite(suite) for suite in result.suites])
-    for element in (root, *root):
-        for attribute, tag in _TOTALS.items():
-            element.set(attribute, str(sum(1 for _ in element.iter(tag))))
+    # The suites run side by side.
+    root.set("time", _time(max(map(_seconds, result.suites), default=0)))
+    _count(root, _TOTALS)
     indent(root)
     yield '<?xml version="1.0" encoding="UTF-8"?>\n'
     yield tostring(root, encoding="unicode")
@@ -27,14 +29,16 @@ def render(result: Result) -> Iterator[str]:
 
 
 def _suite(result: SuiteResult) -> Element:
+    suite = Element("testsuite", name=result.name, time=_time(_seconds(result)))
+    suite.extend([_case(judged, result.name) for judged in result.judgement.cases])
+    suite.extend(_gate_errors(result))
+    _rename_duplicates(list(suite))
+    _count(suite, _SUITE_TOTALS)
+    return suite
+
+
+def _gate_errors(result: SuiteResult) -> list[Element]:
     run = result.run
-    suite = Element("testsuite", name=result.name, time=f"{(run and run.seconds) or 0:.3f}")
-    names: Counter[str] = Counter()
-    for judged in result.judgement.cases:
-        # GitLab keeps only the first of the test cases that share a name.
-        name = one_line(judged.case.name)
-        names[name] += 1
-        suite.append(_case(judged, result.name, name if names[name] == 1 else f"{name} ({names[name]})"))
     # Without these, a viewer would show an empty or cut-off run as all green.
     errors = [
         (found.reason.code, found.cause, "\n".join([*terminal.cause(found), found.remedy]))
@@ -43,17 +47,45 @@ def _suite(result: SuiteResult) -> Element:
     ]
     if run and run.missing and not errors:
         errors.append(("missing-results", f"{plural(run.missing, 'result')} never arrived.", ""))
+    cases = []
     for code, message, text in errors:
-        case = SubElement(suite, "testcase", classname=result.name, name=f"eval gate: {code}")
+        case = Element("testcase", classname=result.name, name=f"eval gate: {code}", time=_time(0))
         SubElement(case, "error", message=message).text = text
-    return suite
+        cases.append(case)
+    return cases
 
 
-def _case(judged: JudgedCase, suite: str, name: str) -> Element:
+def _case(judged: JudgedCase, suite: str) -> Element:
     case = judged.case
-    element = Element("testcase", classname=suite, name=name, time=f"{(case.latency_ms or 0) / 1000:.3f}")
+    element = Element("testcase", classname=suite, name=one_line(case.name), time=_time((case.latency_ms or 0) / 1000))
     if case.outcome is not Outcome.PASSED:
         tag = "skipped" if judged.quarantined else "failure" if case.outcome is Outcome.FAILED else "error"
         child = SubElement(element, tag, message=", ".join(wording.tags(judged)) or case.outcome.value)
         child.text = "\n".join(f"{label}: {text}" for label, text in wording.said(judged) + wording.measures(judged))
     return element
+
+
+def _rename_duplicates(cases: list[Element]) -> None:
+    """GitLab keeps only the first of the test cases that share a name. A made-up name never takes a real one."""
+    real = {case.attrib["name"] for case in cases}
+    numbers: Counter[str] = Counter()
+    for case in cases:
+        name = case.attrib["name"]
+        numbers[name] += 1
+        if numbers[name] > 1:
+            while f"{name} ({numbers[name]})" in real:
+                numbers[name] += 1
+            case.set("name", f"{name} ({numbers[name]})")
+
+
+def _count(element: Element, totals: dict[str, str]) -> None:
+    for attribute, tag in totals.items():
+        element.set(attribute, str(sum(1 for _ in element.iter(tag))))
+
+
+def _seconds(result: SuiteResult) -> float:
+    return (result.run and result.run.seconds) or 0
+
+
+def _time(seconds: float) -> str:
+    return f"{seconds:.3f}"

@@ -68,8 +68,8 @@ def test_the_json_report_keeps_every_field_of_version_1(virtual):
 def test_junit_never_looks_greener_than_the_run(virtual, marks, inputs, totals):
     world = virtual(marks)
     world.action(junit_report="r.xml", **inputs)
-    root = ElementTree.parse(world.workspace / "r.xml").getroot()
-    assert [root.get(name) for name in ("tests", "failures", "errors", "skipped")] == totals
+    [suite] = ElementTree.parse(world.workspace / "r.xml").getroot()
+    assert [suite.get(name) for name in ("tests", "failures", "errors", "skipped")] == totals
 
 
 @pytest.mark.parametrize("answer", ["word " * 1640, "🙂" * 2048, "`" * 8192], ids=range(3))
