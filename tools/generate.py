@@ -13,6 +13,7 @@ from gate.report.outputs import DESCRIPTIONS
 from gate.settings import config
 from gate.settings.access import Access
 from gate.settings.catalogue import all_settings
+from gate.settings.inputs import NATIVE_INPUTS
 from gate.settings.step import Step
 from gate.settings.suite import Suite
 
@@ -22,12 +23,19 @@ PURPOSE = "Run a hosted AI agent's eval suite, and fail the step when too few ca
 
 OF_A_SUITE = (Suite, Policy, Options)
 
+# A name on PATH proves nothing: Windows, macOS and pyenv put placeholders there. So each one is tried.
 NATIVE_INSTALL = """\
-python=$(command -v python3 || command -v python) || {
-  echo "::error::The gate needs Python 3.11 or later. Add actions/setup-python before this step."; exit 2
-}
-own=$("$python" -I "$GITHUB_ACTION_PATH/install.py")
-echo "python=$own" >> "$GITHUB_OUTPUT"
+probe='import sys, pip, venv; print(sys.version_info >= (3, 11), end="")'
+while IFS= read -r python; do
+  answer=$("$python" -I -c "$probe" </dev/null 2>/dev/null) || continue
+  if [ "$answer" = True ]; then
+    own=$("$python" -I "$GITHUB_ACTION_PATH/install.py" </dev/null)
+    echo "python=$own" >> "$GITHUB_OUTPUT"
+    exit 0
+  fi
+done <<< "$(type -aP python3 python python3.{14,13,12,11})"
+echo "::error::The gate needs Python 3.11 or later, with pip. Add actions/setup-python before this step."
+exit 2
 """
 NATIVE_RUN = 'exec "$EVAL_GATE_PYTHON" -I -u "$GITHUB_ACTION_PATH/../entrypoint.py"'
 
@@ -62,10 +70,8 @@ def native_action():
         name: {"description": text, "value": f"${{{{ steps.gate.outputs.{name} }}}}"}
         for name, text in DESCRIPTIONS.items()
     }
-    env = {
-        f"INPUT_{setting.attribute.upper()}": f"${{{{ inputs.{name} }}}}" for name, setting in all_settings().items()
-    }
-    env["EVAL_GATE_PYTHON"] = "${{ steps.install.outputs.python }}"
+    # All at once, since only this form shows an input that is not declared.
+    env = {NATIVE_INPUTS: "${{ toJSON(inputs) }}", "EVAL_GATE_PYTHON": "${{ steps.install.outputs.python }}"}
     steps = [
         {"id": "install", "shell": "bash", "run": NATIVE_INSTALL},
         {"id": "gate", "shell": "bash", "env": env, "run": NATIVE_RUN},
