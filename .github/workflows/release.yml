@@ -29,7 +29,7 @@ jobs:
           TOKEN: ${{ github.token }}
         run: |
           sudo apt-get update -qq
-          sudo apt-get install -y -qq qemu-user-static
+          sudo apt-get install -y -qq qemu-user-binfmt
           image="ghcr.io/${GITHUB_REPOSITORY,,}"
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<< "$TOKEN"
           docker buildx create --use
