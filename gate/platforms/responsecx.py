@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from pydantic import StrictBool
 
@@ -32,6 +33,14 @@ _UNGRADED = {
     "agent_returned_no_reply": "the agent gave no reply",
     "run_failed": "the eval failed to run",
 }
+_TRUNCATED = finding(
+    Reason.SUITE_TRUNCATED,
+    cause=f"ResponseCX runs only the newest {CAP} evals in a call, and the suite has more.",
+    remedy=(
+        f"Give the evals statuses with at most {CAP} in each, and list those in `eval-status`. "
+        f"Or set `limit: {CAP}` to gate on the newest on purpose."
+    ),
+)
 
 
 class _Eval(Wire):
@@ -50,6 +59,11 @@ class _Eval(Wire):
     omits: Shown[tuple[str, ...]] = None
     differences: Shown[str] = None
     explanation: Shown[str] = None
+
+    @property
+    def is_blank(self) -> bool:
+        """The vendor's CLI leaves both texts empty by default, and a grade against nothing says nothing."""
+        return any(text is not None and not text.strip() for text in (self.user_message, self.expected))
 
     @property
     def coherent(self) -> bool:
@@ -90,6 +104,14 @@ class _Options(Options):
         return self.eval_status
 
 
+@dataclass(frozen=True)
+class _Call:
+    status: str | None
+    limit: int
+    again: bool = False
+    """Whether it is made only to see some of the evals once more."""
+
+
 class Adapter(Platform[_Options]):
     title = "ResponseCX"
     default_url = "https://response.stateset.com"
@@ -102,6 +124,9 @@ class Adapter(Platform[_Options]):
         if reply.status == 403:
             remedy = "Create a key with the `responses:write` scope."
             return GateError(Reason.PERMISSION_MISSING, said=reply.message, remedy=remedy)
+        if reply.status in (400, 422):
+            remedy = "Check that `agent-id` is the agent's UUID, and each line of `eval-status`."
+            return GateError(Reason.REQUEST_REFUSED, f"HTTP {reply.status}", said=reply.message, remedy=remedy)
         return None
 
     async def prepare(self) -> str:
@@ -111,9 +136,9 @@ class Adapter(Platform[_Options]):
     async def start(self, order: Order, revision: Revision) -> Handle:
         began = now()
         run = Run(finished=True)
-        for status in self._statuses_holding(order.keys):
+        for call in self._calls_for(order.keys):
             try:
-                run = self._add(run, await self._call(status), status)
+                run = self._add(run, await self._make(call), call)
             except GateError as error:
                 if not run.cases:
                     raise
@@ -122,33 +147,47 @@ class Adapter(Platform[_Options]):
                 break
         return Handle(self.api, replace(run, seconds=now() - began))
 
-    def _statuses_holding(self, only: Collection[str]) -> list[str | None]:
-        if not only:
-            self._status_of: dict[str, str | None] = {}
-            return [*self.options.eval_status] or [None]
-        return list(dict.fromkeys(self._status_of[key] for key in only))
+    @cached_property
+    def _suite(self) -> dict[str | None, list[str]]:
+        """The ids of each status's evals, as they first ran."""
+        return {}
 
-    async def _call(self, status: str | None) -> _Summary:
-        body = {"limit": self.options.limit or CAP, **({"status": status} if status else {})}
-        return await self.api.start(f"/api/v1/agents/{self.target.agent_id}/evals/run", _Summary, body, seconds=None)
+    def _calls_for(self, keys: Collection[str]) -> list[_Call]:
+        if not keys or not self._suite:
+            return [_Call(status, self.options.limit or CAP) for status in self.options.eval_status or [None]]
+        # No more evals than at first, even if some were added since: that is what the spending was planned on.
+        calls = [_Call(status, len(ids), again=True) for status, ids in self._suite.items() if ids]
+        return [call for call in calls if set(keys) & set(self._suite[call.status])] or calls
 
-    def _add(self, run: Run, summary: _Summary, status: str | None) -> Run:
+    async def _make(self, call: _Call) -> _Summary:
+        body = {"limit": call.limit, **({"status": call.status} if call.status else {})}
+        path = f"/api/v1/agents/{self.target.agent_id}/evals/run"
+        summary = await self.api.start(path, _Summary, body, seconds=None)
+        self._suite.setdefault(call.status, [result.eval_id for result in summary.runs][: call.limit])
+        return summary
+
+    def _add(self, run: Run, summary: _Summary, call: _Call) -> Run:
         cases = run.cases + tuple(map(_case, summary.runs))
-        self._status_of |= {result.eval_id: status for result in summary.runs}
+        cut_on_purpose = summary.has_more and self.options.limit is not None
         notes = list(run.notes)
-        if summary.has_more and self.options.limit:
+        if cut_on_purpose:
             notes.append(f"Only the newest {self.options.limit} evals ran, as `limit` asks. The suite has more.")
-        if status and not summary.runs:
-            position = self.options.eval_status.index(status) + 1
+        if call.status and not summary.runs:
+            position = self.options.eval_status.index(call.status) + 1
             notes.append(f"No eval has the status on line {position} of `eval-status`.")
-        found = run.finding or self._finding(summary, cases)
-        return replace(run, cases=cases, total=len(cases), finding=found, notes=tuple(dict.fromkeys(notes)))
+        return replace(
+            run,
+            cases=cases,
+            total=len(cases),
+            finding=run.finding or self._finding(summary, cases, call),
+            partial=run.partial or cut_on_purpose,
+            notes=tuple(dict.fromkeys(notes)),
+        )
 
-    def _finding(self, summary: _Summary, cases: tuple[Case, ...]) -> Finding | None:
+    def _finding(self, summary: _Summary, cases: tuple[Case, ...], call: _Call) -> Finding | None:
         grades = [result.passed for result in summary.runs]
         counted = (len(grades), grades.count(True), grades.count(False), grades.count(None))
-        limit = self.options.limit or CAP
-        truncated = finding(Reason.SUITE_TRUNCATED) if summary.has_more and not self.options.limit else None
+        truncated = summary.has_more and not self.options.limit and not call.again
         return (
             unknown_status((result.verdict for result in summary.runs if result.verdict), _VERDICTS)
             or contradiction(
@@ -161,9 +200,9 @@ class Adapter(Platform[_Options]):
                     "an eval is listed twice": repeats(case.key for case in cases),
                 }
             )
-            or truncated
+            or (_TRUNCATED if truncated else None)
             or contradiction(
-                {"it stopped short of the limit with evals left": summary.has_more and len(grades) < limit}
+                {"it stopped short of the limit with evals left": summary.has_more and len(grades) < call.limit}
             )
         )
 
@@ -171,6 +210,8 @@ class Adapter(Platform[_Options]):
 def _case(result: _Eval) -> Case:
     if result.passed is None:
         outcome, remarks = Outcome.UNGRADED, [_UNGRADED.get(result.reason or "", "the platform gave no known reason")]
+    elif result.is_blank:
+        outcome, remarks = Outcome.UNGRADED, ["the eval has no message or no expected answer"]
     else:
         outcome = Outcome.PASSED if result.passed else Outcome.FAILED
         remarks = ["partial"] if result.verdict == "partial" else []

@@ -12,6 +12,10 @@ from gate.simulator.server import Reply, Request
 class ResponseCX(Simulator):
     has_scope: bool = True
     outage: str = "judge_unavailable"
+    error_text: str = "The eval could not be run."
+    """What is said of an eval that failed to run. It may quote a customer."""
+    has_expected: bool = True
+    """Whether evals have an expected answer. That one without is graded all the same is assumed."""
 
     def __call__(self, request: Request) -> Reply:
         route = re.fullmatch(r"/api/v1/agents/([^/]+)/evals/run", request.path)
@@ -53,11 +57,11 @@ class ResponseCX(Simulator):
     def _eval(self, agent_id: str, case: Exchange) -> dict[str, Any]:
         ungraded = {"object": "eval.run", "eval_id": case.id, "agent_id": agent_id, "passed": None, "graded": False}
         if case.result == "lost" or (case.result == "outage" and self.outage == "run_failed"):
-            return {**ungraded, "reason": "run_failed", "error": "The eval could not be run."}
+            return {**ungraded, "reason": "run_failed", "error": self.error_text}
         replayed = {
             **ungraded,
             "user_message": case.question,
-            "expected": case.expected,
+            "expected": case.expected if self.has_expected else "",
             "actual": None if (case.result, self.outage) == ("outage", "agent_returned_no_reply") else case.answer,
             "duration_ms": round(case.seconds * 1000),
         }

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from gate.simulator.agent import Exchange
+from gate.model.order import Order
+from gate.simulator.agent import Exchange, error
+from tests.support.adapters import on_adapter, one_run
 from tests.support.world import cases, html
 
 
@@ -90,3 +92,47 @@ def test_a_missing_scope_is_named(virtual):
     world = virtual("P", "responsecx")
     world.simulator.has_scope = False
     assert "responses:write" in world.action().summary
+
+
+def test_truncation_has_its_own_cause_and_remedy(virtual):
+    summary = virtual("P" * 21, "responsecx").action(details="none").summary
+    assert "only the newest 20 evals" in summary and "`eval-status`" in summary
+
+
+def test_a_refused_call_is_explained_without_the_platforms_words(virtual):
+    world = virtual("P", "responsecx")
+    world.front.fault("POST", error(400, "Invalid"))
+    assert "the agent's UUID" in world.action(details="none").summary
+
+
+def test_an_evals_error_is_a_detail(virtual):
+    world = virtual("-", "responsecx")
+    world.simulator.error_text = "could not grade: my card ends 4242"
+    assert "card ends" not in world.everything_written(world.action(details="none", json_report="r.json"))
+    assert "card ends" in world.action(details="full").summary
+
+
+@pytest.mark.parametrize(("size", "limit", "partial"), [(6, 5, True), (5, 5, False), (21, None, False)])
+def test_a_run_is_partial_only_if_limit_cut_it(virtual, size, limit, partial):
+    assert on_adapter(virtual("P" * size, "responsecx"), one_run, limit=limit).partial == partial
+
+
+def test_an_eval_without_an_expected_answer_is_ungraded(virtual):
+    world = virtual("PF", "responsecx")
+    world.simulator.has_expected = False
+    assert world.action().counts == (0, 0, 2)
+
+
+@pytest.mark.parametrize(("names", "sizes"), [(["A"], [2]), (["A", "B", "C", "A"], [2, 1]), (["Unknown"], [2, 1])])
+def test_a_confirming_order_costs_at_most_one_suite_length(virtual, names, sizes):
+    suite = [Exchange("A"), Exchange("B"), Exchange("C", status="pending")]
+    world = virtual(suite, "responsecx")
+
+    async def steps(adapter):
+        await one_run(adapter)
+        world.simulator.runs.clear()
+        world.agent.cases = [*suite, *cases("P" * 30)]
+        return await one_run(adapter, Order(tuple(Exchange(name).id for name in names)))
+
+    assert on_adapter(world, steps, eval_status="approved\npending\ndraft").finding is None
+    assert [len(run.cases) for run in world.simulator.runs] == sizes
