@@ -4,6 +4,13 @@ import json
 
 import pytest
 
+from gate.model.order import Order
+from gate.model.reason import Reason
+from gate.model.revision import Revision
+from tests.support.elevenlabs import OUTAGES, SECRET
+from tests.support.orders import carry_out, prompt
+from tests.support.world import cases
+
 
 @pytest.mark.parametrize("version", ["pr-7", "PR-7", "agtbrch_pr7"])
 def test_a_branch_is_found_by_name_or_id_on_any_page(virtual, version):
@@ -43,3 +50,161 @@ def test_a_test_is_told_apart_by_its_workflow_node(virtual):
 
 def test_a_cancelled_test_rules_out_a_pass(virtual):
     assert virtual("P" * 19 + "-", "elevenlabs").action().outputs["reason"] == "run-cancelled"
+
+
+def sent(world, configuration):
+    ran = world.action(agent_file=world.write("agent.json", json.dumps(configuration)))
+    assert ran.code == 0, ran.log
+    return world.simulator.runs[-1].asked["agent_config_override"]
+
+
+def with_prompt(**settings):
+    return {"conversation_config": {"agent": {"prompt": settings}}}
+
+
+def test_a_file_of_the_vendors_cli_is_merged_over_the_live_agent(virtual):
+    file = with_prompt(prompt="New.", tool_ids=[], tools=[{"name": "stale"}])
+    file |= {"name": "Support", "tags": ["prod"], "workflow": None, "platform_settings": {"archived": False}}
+    override = sent(virtual("P", "elevenlabs"), file)
+    agent = override.pop("conversation_config")["agent"]
+    assert override == {"platform_settings": {"archived": False}}
+    assert (agent["first_message"], agent["prompt"].pop("custom_llm")["request_headers"]) == (
+        "Hello",
+        {"X-Key": SECRET},
+    )
+    assert agent["prompt"] == {"prompt": "New.", "llm": "custom-llm", "tool_ids": []}
+
+
+def test_a_files_own_tools_and_workflow_are_sent(virtual):
+    tools, workflow = [{"type": "client", "name": "new"}], {"nodes": {}, "edges": {}}
+    override = sent(virtual("P", "elevenlabs"), with_prompt(tools=tools) | {"workflow": workflow})
+    settings = override["conversation_config"]["agent"]["prompt"]
+    assert (settings["tools"], "tool_ids" in settings, override["workflow"]) == (tools, False, workflow)
+
+
+@pytest.mark.parametrize(
+    ("file", "phrase"),
+    [
+        ({"name": "Support"}, "no conversation_config"),
+        ({"conversationConfig": {"agent": {}}}, "snake_case"),
+        ({"conversation_config": ["a"]}, "not an object"),
+        ({"conversation_config": {"agent": {"prompt": "Be kind."}}}, "The prompt belongs in"),
+        ({"conversation_config": {"agent": {"firstMessage": "Hi"}}}, "camelCase"),
+        (with_prompt(prompt=["a"]), "not text"),
+        (with_prompt(prompt="a") | {"procedures": {"p": {}}}, "cannot take its procedures"),
+    ],
+)
+def test_a_file_that_would_go_untested_is_refused_before_any_request(virtual, file, phrase):
+    world = virtual("P", "elevenlabs")
+    ran = world.action(agent_file=world.write("agent.json", json.dumps(file)))
+    assert (ran.outcome, world.front.requests) == ((2, "inconclusive", "bad-settings"), [])
+    assert phrase in ran.summary
+
+
+def test_a_refused_field_is_named_without_its_value(virtual):
+    world = virtual("P", "elevenlabs")
+    file = world.write("agent.json", json.dumps(with_prompt(temperature="scalding")))
+    ran = world.action(agent_file=file, details="full")
+    assert (ran.outputs["reason"], world.starts) == ("request-refused", 0)
+    assert "agent.prompt.temperature" in ran.summary and "scalding" not in ran.summary and SECRET not in ran.summary
+
+
+def test_a_file_cannot_choose_the_tests(virtual):
+    world = virtual("PF", "elevenlabs")
+    attached = [{"test_id": world.agent.cases[0].id}, {"test_id": "test_new"}]
+    file = with_prompt(prompt="New.") | {"platform_settings": {"testing": {"attached_tests": attached}}}
+    ran = world.action(agent_file=world.write("agent.json", json.dumps(file)))
+    assert ran.counts == (1, 1, 0) and "Not run: 1 test attached" in ran.summary
+
+
+@pytest.mark.parametrize("field", ["ran_against_draft", "version_id"])
+def test_a_reply_without_its_proof_is_no_pass(virtual, field):
+    world = virtual("P", "elevenlabs")
+    world.front.edit("GET .*invocations", lambda reply: [each.pop(field) for each in (reply, *reply["test_runs"])])
+    ran = world.action(instructions_file=world.write("prompt.md", "New."))
+    assert ran.outcome == (3, "inconclusive", "change-unproven")
+
+
+def test_both_sides_must_have_one_version(virtual):
+    world = virtual("P", "elevenlabs")
+    world.simulator.publishes_after = 1
+    change, base = carry_out(world, (Order(), prompt("New.")), (Order(of_base=True), prompt("Old.")))
+    assert (change.finding, base.finding.reason, base.tested) == (None, Reason.CHANGE_UNPROVEN, None)
+
+
+def test_a_draft_that_nobody_asked_for_is_named(virtual):
+    world = virtual("P", "elevenlabs")
+    world.simulator.draft = "Half an idea."
+    assert "ran a draft" in world.action().summary
+    deployed, change = carry_out(world, (Order(), Revision()), (Order(), prompt("New.")))
+    assert (deployed.version, change.version, change.notes) == ("draft of agtvrsn_1", "agtvrsn_1", ())
+
+
+def test_folders_are_expanded_through_nesting_pages_and_loops(virtual):
+    world = virtual("PPPPF", "elevenlabs")
+    world.simulator.page_size = 1
+    world.simulator.nodes = {"tfld_a": "node_a"}
+    world.simulator.folders = {
+        "tfld_a": ["Case 2", "tfld_empty", "tfld_b", "Case 3"],
+        "tfld_b": ["Case 3", "Case 4", "tfld_c"],
+        "tfld_c": ["Case 5", "tfld_b"],
+        "tfld_empty": [],
+    }
+    assert world.action().counts == (4, 1, 0)
+    assert list(world.simulator.runs[0].nodes.values()) == [None, *["node_a"] * 4]
+
+
+def test_a_folder_that_is_not_listed_to_its_end_starts_nothing(virtual):
+    world = virtual("PF", "elevenlabs")
+    world.simulator.folders, world.simulator.page_size = {"tfld_a": ["Case 1", "Case 2"]}, 1
+    world.front.edit("agent-testing", lambda reply: reply.update(next_cursor=None))
+    assert (world.action().outputs["reason"], world.starts) == ("bad-reply", 0)
+
+
+def test_a_folder_that_the_key_cannot_see_starts_nothing(virtual):
+    world = virtual("P", "elevenlabs")
+    world.simulator.folders = {"tfld_a": ["tfld_hidden"]}
+    ran = world.action()
+    assert (ran.code, world.starts) == (2, 0) and "Share the folder" in ran.summary
+
+
+@pytest.mark.parametrize("outage", OUTAGES)
+def test_the_platforms_own_fault_is_ungraded(virtual, outage):
+    world = virtual("P?", "elevenlabs")
+    world.simulator.outage = outage
+    ran = world.action()
+    assert (ran.outcome, ran.counts) == ((3, "inconclusive", "ungraded"), (1, 0, 1))
+
+
+@pytest.mark.parametrize(
+    ("summary", "message"),
+    [
+        ("Evaluation failed", "Insufficient credits is what the agent told the customer."),
+        ("Timed out after a long silence, said the agent.", "It should have answered."),
+        ("The agent said: Unexpected error occurred", "It claimed: Insufficient credits"),
+    ],
+)
+def test_a_judge_who_uses_the_same_words_still_fails_the_case(virtual, summary, message):
+    def change(reply):
+        reply["test_runs"][0]["condition_result"]["rationale"] = {"summary": summary, "messages": [message]}
+
+    world = virtual("F", "elevenlabs")
+    world.front.edit("GET .*invocations", change)
+    assert world.action().counts == (0, 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("refusal", "code", "reason"), [("quota_exceeded", 3, "quota"), ("missing_permissions", 2, "permission-missing")]
+)
+def test_a_401_is_not_always_a_bad_key(virtual, refusal, code, reason):
+    world = virtual("P", "elevenlabs")
+    world.simulator.refusal = refusal
+    assert world.action().outcome == (code, "inconclusive", reason)
+
+
+def test_a_simulation_shows_its_scenario_and_conditions(virtual):
+    info = {"type": "simulation", "simulation_scenario": "Wants a refund", "success_conditions": ["Kind", "Right"]}
+    world = virtual(cases("F"), "elevenlabs")
+    world.front.edit("GET .*invocations", lambda reply: reply["test_runs"][0].update(test_info=info))
+    [run] = carry_out(world, (Order(), Revision()))
+    assert (run.cases[0].details.question, run.cases[0].details.expected) == ("Wants a refund", "Kind\nRight")

@@ -1,8 +1,14 @@
 """What is particular to Vapi."""
 
+import json
+
 import pytest
 
+from gate.model.order import Order
+from gate.model.revision import Revision
 from gate.simulator.server import Reply
+from tests.support.orders import carry_out, prompt
+from tests.support.vapi import OUTAGES, TOOL
 from tests.support.world import cases
 
 
@@ -64,3 +70,137 @@ def test_a_refused_cancel_is_reported(virtual):
     world = virtual(cases("P", seconds=99), "vapi")
     world.front.fault("PATCH", Reply(409, {}))
     assert "did not confirm the request to cancel" in world.action(timeout=9).summary
+
+
+SYSTEM = {"role": "system", "content": "Old."}
+
+
+def with_file(world, configuration, **inputs):
+    return world.action(agent_file=world.write("agent.json", json.dumps(configuration)), **inputs)
+
+
+def sent(world):
+    return world.simulator.runs[-1].asked["target"][world.simulator.target_type]
+
+
+@pytest.mark.parametrize("outage", OUTAGES)
+def test_an_item_without_a_real_grade_is_ungraded_at_once(virtual, outage):
+    world = virtual("P?", "vapi")
+    world.simulator.outage = outage
+    ran = world.action()
+    assert (ran.outcome, ran.counts) == ((3, "inconclusive", "ungraded"), (1, 0, 1))
+    assert world.clock.elapsed < 10
+
+
+def test_both_sides_run_inline_on_one_reading_of_the_assistant(virtual):
+    world = virtual("P", "vapi")
+    live = world.agent.instructions
+    world.simulator.publishes_after = 0
+    runs = carry_out(world, (Order(), prompt("New.")), (Order(of_base=True), Revision()))
+    assert [(run.version, run.finding) for run in runs] == [("v1", None)] * 2
+    assert [run.instructions for run in world.simulator.runs] == ["New.", live]
+    assert sent(world).keys() == {"name", "firstMessage", "model", "server"}
+
+
+@pytest.mark.parametrize("messages", [[], [SYSTEM]])
+def test_the_prompt_is_the_system_message_and_others_stay(virtual, messages):
+    world, example = virtual("P", "vapi"), {"role": "assistant", "content": "Hi"}
+    world.simulator.settings = {"model": {"provider": "openai", "messages": [*messages, example]}}
+    assert world.action(instructions_file=world.write("prompt.md", "New.")).code == 0
+    assert sent(world)["model"]["messages"] == [{"role": "system", "content": "New."}, example]
+
+
+def test_a_files_setting_replaces_the_live_one_whole(virtual):
+    world, model = virtual("P", "vapi"), {"provider": "anthropic", "messages": [SYSTEM]}
+    server = {"url": "https://new.example", "secret": "never-returned"}
+    file = {"id": "x", "orgId": "y", "isServerUrlSecretSet": True, "model": model, "server": server}
+    assert with_file(world, file).code == 0
+    assert sent(world) == {"name": "Support", "firstMessage": "Hello", "model": model, "server": server}
+
+
+def test_secrets_that_cannot_be_copied_are_mentioned(virtual):
+    world = virtual("P", "vapi")
+    world.simulator.settings = {"credentials": [{"provider": "openai"}], "isServerUrlSecretSet": True}
+    ran = world.action(instructions_file=world.write("prompt.md", "New."))
+    assert ran.code == 0 and "sent without them" in ran.summary
+
+
+def test_a_squad_is_sent_whole(virtual):
+    world = virtual("P", "vapi")
+    world.simulator.target_type = "squad"
+    members = [{"assistant": {"model": {"messages": [SYSTEM]}}}, {"assistantId": TOOL}]
+    assert (with_file(world, {"members": members}).code, sent(world)["members"]) == (0, members)
+
+
+@pytest.mark.parametrize(
+    ("file", "phrase"),
+    [
+        ({"id": "x"}, "no setting"),
+        ({"model": "gpt-4o"}, "not an object"),
+        ({"model": {"messages": "Be kind."}}, "not a list"),
+        ({"model": {"toolIds": [TOOL, "find-order"]}}, "model.toolIds holds a name"),
+        ({"artifactPlan": {"structuredOutputIds": ["summary"]}}, "gitops"),
+        ({"members": [{"assistantId": "front-desk"}]}, "gitops"),
+        ({"members": [{"assistantId": TOOL}]}, "Only a squad has members"),
+    ],
+)
+def test_a_file_that_cannot_be_sent_costs_nothing(virtual, file, phrase):
+    world = virtual("P", "vapi")
+    ran = with_file(world, file)
+    assert (ran.outcome, world.front.count("POST")) == ((2, "inconclusive", "bad-settings"), 0)
+    assert phrase in ran.summary
+
+
+@pytest.mark.parametrize(
+    ("state", "phrase"),
+    [
+        ({"target_type": "squad"}, "names a squad"),
+        ({"settings": {"model": None}}, "no model"),
+        ({"settings": {"model": {"messages": [SYSTEM, SYSTEM]}}}, "several system messages"),
+    ],
+)
+def test_a_prompt_without_a_place_is_refused_by_the_free_check(virtual, state, phrase):
+    world = virtual("P", "vapi")
+    vars(world.simulator).update(state)
+    ran = world.cli("check", instructions_file=world.write("prompt.md", "New."))
+    assert ran.code == 2 and phrase in ran.log
+
+
+def test_a_refused_field_is_named_without_its_value(virtual):
+    world = virtual("P", "vapi")
+    ran = with_file(world, {"server": {"url": 5, "secret": "hush-hush"}}, details="full")
+    assert (ran.outputs["reason"], world.starts) == ("request-refused", 0)
+    assert "assistant.server.url" in ran.summary and "hush-hush" not in ran.summary
+
+
+@pytest.mark.parametrize(
+    ("pattern", "change"),
+    [
+        ("GET .*/run/[^/]+$", lambda run: run["target"].pop("assistant")),
+        ("/item", lambda page: page["results"][1]["metadata"].pop("assistant")),
+        ("/item", lambda page: page["results"][1]["metadata"].update(assistant={"name": "Support"})),
+    ],
+)
+def test_a_reply_without_its_proof_is_no_pass(virtual, pattern, change):
+    world = virtual("PP", "vapi")
+    world.front.edit(pattern, change)
+    ran = world.action(instructions_file=world.write("prompt.md", "New."))
+    assert ran.outcome == (3, "inconclusive", "change-unproven")
+
+
+def test_an_inline_run_is_judged_again_only_for_the_same_assistant(virtual):
+    world = virtual("P", "vapi")
+    file = world.write("prompt.md", "New.")
+    run_id = world.action(instructions_file=file).outputs["run-id"]
+    assert world.action(run_id=run_id, instructions_file=file).code == 0
+    assert world.action(run_id=run_id).outputs["reason"] == "run-not-found"
+    world.simulator.settings = {"firstMessage": "Another assistant"}
+    assert world.action(run_id=run_id, instructions_file=file).outputs["reason"] == "change-unproven"
+
+
+def test_run_id_does_not_certify_a_file_that_removes_a_tool(virtual):
+    world = virtual("P", "vapi")
+    world.agent.instructions = SYSTEM["content"]
+    run_id = world.action().outputs["run-id"]
+    file = {"model": {"provider": "openai", "model": "gpt-4o", "messages": [SYSTEM]}}
+    assert with_file(world, file, run_id=run_id).outputs["reason"] == "change-unproven"

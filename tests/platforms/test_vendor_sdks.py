@@ -7,6 +7,9 @@ from dataclasses import replace
 
 import pytest
 
+from gate.model.order import Order
+from tests.support.orders import carry_out, prompt
+from tests.support.sdk_driver import CHANGE
 from tests.support.world import AGENT, GUARDED_PYTHON, ROOT, cases
 
 PYTHON = ROOT / ".venv-sdks/bin/python"
@@ -21,9 +24,9 @@ def world_for(virtual, platform):
     return world
 
 
-def drive(world):
+def drive(world, script=None):
     driver = [PYTHON, *GUARDED_PYTHON[1:], ROOT / "tests/support/sdk_driver.py"]
-    arguments = [world.platform, world.url, world.simulator.key, AGENT]
+    arguments = [script or world.platform, world.url, world.simulator.key, AGENT]
     return subprocess.run([*driver, *arguments], env={}, capture_output=True, text=True, timeout=600)
 
 
@@ -55,6 +58,31 @@ def test_the_sdk_drives_the_stand_in_and_sends_what_we_send(virtual, platform, v
     driven = drive(theirs)
     assert driven.stdout.strip() == statuses, driven.stderr
     assert ours.action(agent_version=version, timeout=10).counts == (1, 1, 2)
+    assert distinct(ours) == distinct(theirs)
+
+
+@pytest.mark.parametrize(
+    ("platform", "state"),
+    [
+        (
+            "elevenlabs",
+            {
+                "folders": {"tfld_a": ["Case 1", "Case 2", "tfld_b"], "tfld_b": ["Case 3"]},
+                "page_size": 1,
+                "outage": "internal-error",
+            },
+        ),
+        ("vapi", {"bare_pages": True, "outage": "not-run"}),
+    ],
+)
+def test_the_sdk_sends_a_change_as_we_do(virtual, platform, state):
+    theirs, ours = virtual("PF?", platform), virtual("PF?", platform)
+    for world in (theirs, ours):
+        vars(world.simulator).update(state)
+    driven = drive(theirs, f"{platform}_change")
+    assert driven.stdout.split() == ["passed", "failed", "failed"] * 2, driven.stderr
+    [run] = carry_out(ours, (Order(repeats=2), prompt(CHANGE)))
+    assert run.tested == prompt(CHANGE).digest
     assert distinct(ours) == distinct(theirs)
 
 

@@ -1,9 +1,10 @@
-"""Drives a stand-in with its vendor's own SDK, in the SDKs' environment: `sdk_driver.py PLATFORM URL KEY AGENT`.
+"""Drives a stand-in with its vendor's own SDK, in the SDKs' environment: `sdk_driver.py SCRIPT URL KEY AGENT`.
 
 The SDKs' clients accept almost any reply, so each raw reply is also checked here against the SDK's model: for
 required fields, for keys under their exact wire names, and for membership in each enum.
 """
 
+import copy
 import sys
 import types
 import typing
@@ -11,6 +12,7 @@ import typing
 import httpx
 import pydantic
 
+CHANGE = "Offer refunds for 30 days."
 replies = []
 
 
@@ -63,6 +65,30 @@ def elevenlabs(http, url, key, agent_id):
     return statuses
 
 
+def elevenlabs_change(http, url, key, agent_id):
+    """Tests in a folder, run twice with an override."""
+    from elevenlabs import AdhocAgentConfigOverrideForTestRequestModel, ElevenLabs, SingleTestRunRequestModel
+
+    ai = ElevenLabs(api_key=key, base_url=url, httpx_client=http).conversational_ai
+    [folder] = checked(ai.agents.get(agent_id)).platform_settings.testing.attached_tests
+    config = copy.deepcopy(replies[-1]["conversation_config"])
+    config["agent"]["prompt"]["prompt"] = CHANGE
+    del config["agent"]["prompt"]["tools"]
+    override = {"conversation_config": config, "platform_settings": {}}
+    assert conforms(override, AdhocAgentConfigOverrideForTestRequestModel)
+    listing = {"parent_folder_id": folder.test_id, "page_size": 100}
+    first = checked(ai.tests.list(**listing))
+    entries = first.tests + checked(ai.tests.list(**listing, cursor=first.next_cursor)).tests
+    [inner] = checked(ai.tests.list(**listing, types="folder")).tests
+    for kind in (None, "folder"):
+        entries += checked(ai.tests.list(parent_folder_id=inner.id, page_size=100, types=kind)).tests
+    tests = [SingleTestRunRequestModel(test_id=entry.id) for entry in entries]
+    run = checked(ai.agents.run_tests(agent_id, tests=tests, agent_config_override=override, repeat_count=2))
+    run = checked(ai.tests.invocations.get(run.id))
+    assert run.ran_against_draft and run.version_id
+    return [test.status for test in run.test_runs]
+
+
 def retell(http, url, key, agent_id):
     from retell import Retell
 
@@ -102,7 +128,32 @@ def vapi(http, url, key, agent_id):
     return [item.status for item in items]
 
 
+def vapi_change(http, url, key, agent_id):
+    """An inline assistant, run twice."""
+    from vapi import CreateAssistantDto, SimulationRunTransportConfiguration, Vapi
+    from vapi.simulation_runs import types as dto
+
+    client = Vapi(token=key, base_url=url, httpx_client=http)
+    runs = client.simulation_runs
+    suite = checked(client.simulation_suites.simulation_suite_controller_find_one("suite_1"))
+    checked(client.assistants.get(agent_id))
+    writable = {field.alias or name for name, field in CreateAssistantDto.model_fields.items()}
+    assistant = {name: value for name, value in replies[-1].items() if name in writable}
+    assistant["model"]["messages"][0]["content"] = CHANGE
+    assert conforms(assistant, CreateAssistantDto)
+    run = checked(
+        runs.simulation_run_controller_create(
+            simulations=[dto.CreateSimulationRunDtoSimulationsItem_SimulationSuite(simulation_suite_id=suite.id)],
+            target=dto.CreateSimulationRunDtoTarget_Assistant(assistant=CreateAssistantDto.model_validate(assistant)),
+            transport=SimulationRunTransportConfiguration(provider="vapi.webchat"),
+            iterations=2,
+        )
+    )
+    checked(runs.simulation_run_controller_find_one(run.id))
+    return [item.status for item in checked(runs.simulation_run_controller_find_items(run.id, page=1, limit=1000))]
+
+
 if __name__ == "__main__":
-    platform, *arguments = sys.argv[1:]
-    drive = {"elevenlabs": elevenlabs, "retell": retell, "vapi": vapi}[platform]
+    script, *arguments = sys.argv[1:]
+    drive = {each.__name__: each for each in (elevenlabs, elevenlabs_change, retell, vapi, vapi_change)}[script]
     print(*drive(httpx.Client(event_hooks={"response": [remember]}), *arguments))
