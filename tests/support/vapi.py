@@ -186,8 +186,13 @@ def _mistakes(place, agent):
     mistakes = [f"{place}.property {name} should not exist" for name in agent if name in _READ_ONLY]
     if any("apiKey" not in credential for credential in agent.get("credentials", ())):
         mistakes.append(f"{place}.credentials.0.apiKey must be a string")
-    if not isinstance(agent.get("server", {}).get("url", ""), str):
-        mistakes.append(f"{place}.server.url must be a string, in {agent['server']}")
+    server = agent.get("server", {})
+    if not isinstance(server, dict) or not isinstance(server.get("url", ""), str):
+        mistakes.append(f"{place}.server.url must be a string, in {server}")
+    try:
+        _prompt(agent)
+    except (AttributeError, LookupError, TypeError):
+        mistakes.append(f"{place}.model.messages must be an array of messages")
     return mistakes
 
 
