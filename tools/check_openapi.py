@@ -9,7 +9,8 @@ from pathlib import Path
 
 from jsonschema import Draft4Validator
 
-from tests.support.github import HEAD, ROUTES
+from tests.forge.asking import ask
+from tests.support.github import HEAD, OLDER, ROUTES
 from tests.support.world import World
 from tools import npm
 
@@ -17,19 +18,29 @@ PACKAGE = "@octokit/openapi@24.0.0"
 
 
 def exchanges():
-    """Real runs of the gate that between them use every route."""
+    """Real runs of the gate, and the questions that it asks before one. Between them they use every route."""
     with tempfile.TemporaryDirectory() as folder, World(Path(folder), "chatvia", "PP", virtual=True) as world:
         world.store_artifacts()
-        world.github.login, world.github.graphql = "robot", False
-        world.on("push")
-        ran = world.action(history_file="history.json", status_context="evals")
-        world.github.upload(ran.outputs["history-artifact"], world.read("history.json"))
+        _ask_about_a_pull_request(world)
+        world.github.login = "robot"
+        world.on("push", ref="refs/heads/feature", sha=HEAD)
+        world.action(status_context="evals")
         run = {"head_sha": HEAD, "head_branch": "feature", "event": "pull_request"}
         world.on("workflow_run", {"workflow_run": {**run, "head_repository": {"full_name": "acme/shop"}}})
-        world.action(max_regressions=0)
+        world.action()
         world.on("issue_comment", {"issue": {"number": 7, "pull_request": {}}})
         world.action()
         return world.github.exchanges
+
+
+def _ask_about_a_pull_request(world):
+    world.github.files[OLDER] = {"old.md": "Be brief."}
+    world.github.changed = {7: ["other.md", ("old.md", "new.md")], OLDER: ["other.md"]}
+    ask(world, "base_file", "new.md")
+    world.github.upload("history", "{}", event="deployment_status")
+    [artifact] = ask(world, "artifacts", "history", "main")
+    ask(world, "trust", artifact, "main")
+    ask(world, "download", artifact, None)
 
 
 class Description:

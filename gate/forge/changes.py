@@ -1,10 +1,12 @@
 """The files that a pull request or a merge group changes."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from gate.forge import commits, pulls
 from gate.forge.client import Client, attempt
+from gate.forge.errors import ForgeError
 from gate.forge.threads import side_by_side
 
 _MOST_IN_PULL = 3000
@@ -21,9 +23,11 @@ def changed_files(client: Client) -> list[str] | None:
 
 
 def former_name(client: Client, path: str) -> str | None:
-    for file in _files(client) or ():
-        if file["filename"] == path and file["status"] == "renamed":
-            return str(file["previous_filename"])
+    """None also if the list cannot be had."""
+    with suppress(ForgeError):
+        for file in _files(client) or ():
+            if file["filename"] == path and file["status"] == "renamed":
+                return str(file["previous_filename"])
     return None
 
 
@@ -53,7 +57,5 @@ def _of_pull(client: Client) -> list[Any] | None:
     files = [file for listed, _ in pages for file in listed]
     # Asked last, so that a push while the pages were read is noticed too.
     pull = client.get(path)
-    whole = len({file["filename"] for file in files}) == pull["changed_files"] and not any(
-        more for _, more in pages[-1:]
-    )
+    whole = len({file["filename"] for file in files}) == pull["changed_files"]
     return files if whole and pull["head"]["sha"] == event.sha else None

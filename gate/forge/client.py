@@ -1,27 +1,27 @@
 """PyGithub, without its own retries and pauses: they repeat POSTs and can sleep for an hour."""
 
 import math
-import threading
+import ssl
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, TypeVar
 
 import httpx
-import requests
 from github import Auth, Github, GithubException
-from github.Repository import Repository
 
 from gate import USER_AGENT
-from gate.forge.errors import ForgeError, explain
+from gate.forge import connection
+from gate.forge.errors import ForgeError, explain, is_rate_limit
 from gate.forge.event import Event
+from gate.model.finding import GateError
 from gate.runtime.network import Network
 
 T = TypeVar("T")
 
 REQUEST_SECONDS = 5
 RETRY_PAUSES = (0.5, 1.0)
+_MOST_PAGES = 50
 
 
 @dataclass
@@ -31,10 +31,27 @@ class Client:
     event: Event
     token: str = field(repr=False)
     network: Network
-    _of_thread: threading.local = field(default_factory=threading.local)
 
     def get(self, path: str, query: Mapping[str, Any] | None = None) -> Any:
         return self._request("GET", self._in_repository(path), query)[1]
+
+    def send(self, method: str, path: str, body: Mapping[str, Any]) -> None:
+        _, stored = self._request(method, self._in_repository(path), body=body)
+        # PyGithub takes a redirect or a proxy's page for success.
+        if not isinstance(stored, dict) or "id" not in stored:
+            raise ForgeError("GitHub's reply was not understood. Check that GITHUB_API_URL is the API's own address.")
+
+    def user(self) -> Any:
+        return self._request("GET", "/user")[1]
+
+    def every(self, path: str, query: Mapping[str, Any]) -> list[Any]:
+        found = []
+        for number in range(1, _MOST_PAGES + 1):
+            listed, more = self.page(path, query, number)
+            found += listed
+            if not more:
+                return found
+        raise ForgeError(f"GitHub's list has over {len(found)} entries. Close old pull requests, or open a new one.")
 
     def page(self, path: str, query: Mapping[str, Any], number: int) -> tuple[Any, bool]:
         """One page, and whether another follows."""
@@ -46,22 +63,21 @@ class Client:
         return range(1, math.ceil(count / self._page_size) + 1)
 
     def download(self, path: str, most: int, accept: str = "*/*") -> bytes:
-        """Stops once it has more than `most` bytes, which PyGithub cannot."""
+        """Follows a redirect to a storage host, and stops past `most` bytes. PyGithub can do neither."""
         url = self.event.api_url + self._in_repository(path)
         headers = {"Authorization": f"Bearer {self.token}", "Accept": accept}
-        content = bytearray()
-        # httpx drops the Authorization header when a redirect leaves the origin.
-        with (
-            self.network.blocking_client() as http,
-            http.stream("GET", url, headers=headers, timeout=REQUEST_SECONDS, follow_redirects=True) as response,
-        ):
-            if not response.is_success:
-                raise GithubException(response.status_code)
-            for chunk in response.iter_bytes():
-                content += chunk
-                if len(content) > most:
-                    break
-        return bytes(content)
+        with self.network.blocking_client() as http:
+            request = http.build_request("GET", url, headers=headers, timeout=REQUEST_SECONDS)
+            response = http.send(request, stream=True)
+            # httpx drops the Authorization header when a redirect leaves the origin.
+            if redirected := response.next_request:
+                response.close()
+                if redirected.url.path.endswith(f"{path}/raw"):
+                    # Gitea sends us back to itself, by a name that the runner may not be able to reach.
+                    signed = f"{url}/raw?{redirected.url.query.decode()}"
+                    redirected = http.build_request("GET", signed, timeout=REQUEST_SECONDS)
+                response = http.send(redirected, stream=True, follow_redirects=True)
+            return _read(response, most)
 
     @property
     def _page_size(self) -> int:
@@ -73,34 +89,39 @@ class Client:
     def _request(
         self, method: str, path: str, query: Mapping[str, Any] | None = None, body: object = None
     ) -> tuple[dict[str, Any], Any]:
-        return self.github.requester.requestJsonAndCheck(method, path, dict(query or {}), input=body)
-
-    @property
-    def github(self) -> Github:
-        """PyGithub's connection serves one thread at a time."""
-        if not hasattr(self._of_thread, "github"):
-            self._of_thread.github = self._connect()
-        github: Github = self._of_thread.github
-        return github
-
-    def _connect(self) -> Github:
-        return Github(
+        # A Github serves one thread at a time. It is cheap to make, since it owns no sockets.
+        connection.use(self.network)
+        github = Github(
             auth=Auth.Token(self.token),
             base_url=self.event.api_url,
             user_agent=USER_AGENT,
             api_version="2022-11-28",
-            verify=self.network.ca_bundle or True,
             timeout=REQUEST_SECONDS,
-            per_page=100,
-            lazy=True,
             retry=None,
             seconds_between_requests=None,
             seconds_between_writes=None,
         )
+        return github.requester.requestJsonAndCheck(method, path, dict(query or {}), input=body)
 
-    @cached_property
-    def repo(self) -> Repository:
-        return self.github.get_repo(self.event.repository)
+
+def _read(response: httpx.Response, most: int) -> bytes:
+    if not response.is_success:
+        raise GithubException(response.status_code)
+    content = bytearray()
+    for chunk in response.iter_bytes():
+        content += chunk
+        if len(content) > most:
+            break
+    return bytes(content)
+
+
+def is_forbidden(error: GithubException) -> bool:
+    """A rate limit is a 403 too."""
+    return error.status == 403 and not is_rate_limit(error.status, _message(error))
+
+
+def _message(error: GithubException) -> str:
+    return str(error.data.get("message")) if isinstance(error.data, dict) else ""
 
 
 def attempt(action: Callable[[], T], permission: str) -> T:
@@ -110,18 +131,21 @@ def attempt(action: Callable[[], T], permission: str) -> T:
         try:
             return action()
         except GithubException as error:
-            message = error.data.get("message") if isinstance(error.data, dict) else ""
-            failure, passing = explain(error.status, str(message), permission), error.status >= 500
-        except requests.exceptions.SSLError:
-            failure = ForgeError(
-                "GitHub's certificate is not trusted. The bundle in SSL_CERT_FILE must cover GitHub too."
-            )
-            passing = False
-        except (requests.RequestException, httpx.HTTPError) as error:
-            failure = ForgeError(f"GitHub could not be reached ({type(error).__name__}). Check the runner's network.")
-            # After a timeout a POST may still land, too late for the next try to see it.
-            passing = not isinstance(error, requests.Timeout | httpx.TimeoutException)
+            failure, passing = explain(error.status, _message(error), permission), error.status >= 500
+        except GateError as error:
+            failure, passing = ForgeError(error.finding.cause), False
+        except (httpx.HTTPError, ssl.SSLError) as error:
+            failure, passing = _unreachable(error)
         pause = next(pauses, None)
         if not passing or pause is None:
             raise failure
         time.sleep(pause)
+
+
+def _unreachable(error: Exception) -> tuple[ForgeError, bool]:
+    """The failure, and whether another try may help."""
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return ForgeError("GitHub's certificate is not trusted. Name its CA's bundle in SSL_CERT_FILE."), False
+    failure = ForgeError(f"GitHub could not be reached ({type(error).__name__}). Check the runner's network.")
+    # After a timeout a POST may still land, too late for the next try to see it.
+    return failure, not isinstance(error, httpx.TimeoutException)

@@ -2,19 +2,20 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from typing import Any
 
-from github import GithubException, UnknownObjectException
-from github.IssueComment import IssueComment
+from github import GithubException
 
-from gate.forge.client import Client, attempt
-from gate.forge.errors import is_rate_limit
+from gate.forge.client import Client, attempt, is_forbidden
 
 _PERMISSION = "pull-requests: write"
 _ONE_SECOND = timedelta(seconds=1)
 _MARKER = re.compile(r"<!-- agent-eval-gate name=(\w+) subject=(\w*) commit=(\w*) run=([0-9]{1,20}) -->")
+_REPLACES = "\n\n_This is the current result. The one above, from another account, is out of date._"
+_GITEA_ACTIONS_ID = -2
 
 
 def _digest(text: str) -> str:
@@ -22,21 +23,29 @@ def _digest(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class _Ours:
-    comment: IssueComment
+class _Marked:
+    """A comment that starts with our marker. Anyone can write one."""
+
+    id: int
     subject: str
     commit: str
     run_id: int
+    editable: bool
 
 
 class StickyComment:
-    """One comment for each name. Legs of one workflow run that share a name but test other things get their own."""
+    """One comment for each name. Legs of one workflow run that share a name but test other things get their own.
+
+    The token's owner can change. A bot's comment is then taken over. Another user's may be a person's own words,
+    so it is never edited, and ours goes below it.
+    """
 
     def __init__(self, client: Client, pull: int, name: str, subject: str) -> None:
         self._client, self._event, self._pull = client, client.event, pull
-        self._issue = client.repo.get_issue(pull)
+        self._path = f"/issues/{pull}/comments"
         self._name, self._subject = _digest(name), subject and _digest(subject)
-        self._ours: dict[int, _Ours] = {}
+        self._marked: dict[int, _Marked] = {}
+        """In the order of the conversation."""
         self._seen_until: datetime | None = None
         self._head: str | None = None
 
@@ -45,8 +54,8 @@ class StickyComment:
 
         def look() -> None:
             self._refresh()
-            for ours in self._ours.values():
-                self._superseded(ours)
+            for marked in self._marked.values():
+                self._superseded(marked)
 
         attempt(look, _PERMISSION)
 
@@ -58,59 +67,83 @@ class StickyComment:
 
     def _write(self, text: str, create: bool) -> None:
         self._refresh()
-        found = False
-        for ours in self._choose():
-            try:
-                if not self._superseded(ours):
-                    ours.comment.edit(text)
-                found = True
-            except UnknownObjectException:
-                del self._ours[ours.comment.id]
-        if create and not found:
-            self._issue.create_comment(text)
+        up_to_date, stale_one_stands = False, False
+        for marked in self._choose():
+            if self._superseded(marked):
+                up_to_date = up_to_date or marked.editable
+            elif marked.editable and self._edit(marked, text + _REPLACES if stale_one_stands else text):
+                up_to_date, stale_one_stands = True, False
+            elif marked.id in self._marked:
+                stale_one_stands = True
+        if stale_one_stands:
+            self._client.send("POST", self._path, {"body": text + _REPLACES})
+        elif create and not up_to_date:
+            self._client.send("POST", self._path, {"body": text})
 
-    def _choose(self) -> list[_Ours]:
-        ours = list(self._ours.values())
-        same = [each for each in ours if each.subject == self._subject]
-        earlier = [each for each in ours if each.run_id != self._event.run_id or not each.subject]
+    def _edit(self, marked: _Marked, text: str) -> bool:
+        """False if the comment was deleted meanwhile, or if this token may not edit it."""
+        try:
+            self._client.send("PATCH", f"/issues/comments/{marked.id}", {"body": text})
+        except GithubException as error:
+            if error.status == 404:
+                del self._marked[marked.id]
+            elif is_forbidden(error):
+                self._marked[marked.id] = replace(marked, editable=False)
+            else:
+                raise
+            return False
+        return True
+
+    def _choose(self) -> list[_Marked]:
+        marked = list(self._marked.values())
+        if same := [each for each in marked if each.subject == self._subject]:
+            return same
+        earlier = [each for each in marked if each.run_id != self._event.run_id or not each.subject]
+        if self._subject:
+            editable = [each for each in earlier if each.editable]
+            return (editable or earlier)[:1]
         # With wrong settings the subject is unknown, and any of this name's comments may be the stale one.
-        return same or (earlier[:1] if self._subject else earlier or ours[:1])
+        return earlier or marked[:1]
 
     def _refresh(self) -> None:
         since = self._seen_until
-        comments = list(self._issue.get_comments(since - _ONE_SECOND) if since else self._issue.get_comments())
+        query = {"since": f"{(since - _ONE_SECOND).astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"} if since else {}
+        comments = self._client.every(self._path, query)
         for comment in comments:
-            marker = _MARKER.match(comment.body or "")
-            if marker and marker[1] == self._name and comment.user and comment.user.login == self._login:
-                known = self._ours.get(comment.id)
+            marker = _MARKER.match(comment.get("body") or "")
+            if marker and marker[1] == self._name:
+                known = self._marked.get(comment["id"])
                 if not known or known.commit != marker[3]:
                     self._head = None
-                self._ours[comment.id] = _Ours(comment, marker[2], marker[3], int(marker[4]))
-        self._seen_until = max((comment.updated_at for comment in comments), default=since)
+                editable = self._may_edit(comment["user"])
+                self._marked[comment["id"]] = _Marked(comment["id"], marker[2], marker[3], int(marker[4]), editable)
+        self._seen_until = max((datetime.fromisoformat(each["updated_at"]) for each in comments), default=since)
 
-    def _superseded(self, ours: _Ours) -> bool:
+    def _may_edit(self, author: Any) -> bool:
+        if not author:
+            return False
+        # No user's name can have brackets.
+        is_bot = author["login"].endswith("[bot]") or author.get("id") == _GITEA_ACTIONS_ID
+        return bool(is_bot or author["login"] == self._login)
+
+    def _superseded(self, marked: _Marked) -> bool:
         """Whether the comment is about a newer commit than this run is."""
         event = self._event
-        if ours.commit == event.sha or event.name == "merge_group":
+        if marked.commit == event.sha or event.name == "merge_group":
             return False
         if self._head is None:
             try:
-                self._head = self._client.repo.get_pull(self._pull).head.sha
+                self._head = self._client.get(f"/pulls/{self._pull}")["head"]["sha"]
             except GithubException:
-                return ours.run_id > event.run_id
-        return self._head != event.sha and (ours.commit == self._head or ours.run_id > event.run_id)
+                return marked.run_id > event.run_id
+        return self._head != event.sha and (marked.commit == self._head or marked.run_id > event.run_id)
 
     @cached_property
-    def _login(self) -> str:
-        # GraphQL answers for every kind of token; GET /user only for a user's.
-        github = self._client.github
-        for ask in (
-            lambda: github.requester.graphql_query("query { viewer { login } }", {})[1]["data"]["viewer"]["login"],
-            lambda: github.get_user().login,
-        ):
-            try:
-                return str(ask())
-            except GithubException as error:
-                if error.status >= 500 or is_rate_limit(error.status, str(error.data)):
-                    raise
-        return "github-actions[bot]"
+    def _login(self) -> str | None:
+        """None for the token of a workflow or an app, which GitHub does not tell who it is."""
+        try:
+            return str(self._client.user()["login"])
+        except GithubException as error:
+            if is_forbidden(error):
+                return None
+            raise

@@ -91,7 +91,7 @@ def read(environ: Mapping[str, str]) -> Event:
         name=name,
         repository=repository,
         api_url=(environ.get("GITHUB_API_URL") or "https://api.github.com").rstrip("/"),
-        job_url=f"{server}/{repository}/actions/runs/{run_id}" if repository and run_id else None,
+        job_url=None,
         run_id=int(run_id) if run_id.isdecimal() else 0,
         private=_dig(payload, "repository.private") is True,
         default_branch=default_branch,
@@ -99,6 +99,10 @@ def read(environ: Mapping[str, str]) -> Event:
         base_branch=branch or default_branch,
         without_secrets=environ.get("GITHUB_ACTOR") == "dependabot[bot]",
     )
+    # Gitea's pages go by the run's number in its repository.
+    page = environ.get("GITHUB_RUN_NUMBER") if event.on_gitea else run_id
+    if repository and page:
+        event = replace(event, job_url=f"{server}/{repository}/actions/runs/{page}")
     return _refine(event, payload, ref)
 
 

@@ -1,17 +1,13 @@
 """Finds out what the event's payload does not say: the pull request, and whether the commit is the base branch's."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count
 from typing import Any
 
 from gate.forge import commits
 from gate.forge.client import Client, attempt
-from gate.forge.errors import ForgeError
 from gate.forge.event import Event, commit_id
 
 PERMISSION = "pull-requests: read"
-_MOST_PAGES = 40
 
 
 def with_pull(client: Client) -> Event:
@@ -30,7 +26,7 @@ def _search(client: Client, event: Event) -> Event:
     if event.search == "number":
         pull = client.get(f"/pulls/{event.pull}")
         return replace(event.in_pull(event.pull, pull["base"]["ref"]), sha=commit_id(pull["head"]["sha"]))
-    pull = _best_match(event, list(_candidates(client, event)))
+    pull = _best_match(event, _candidates(client, event))
     if pull is None:
         return replace(event, search=None, on_base=event.on_base or (event.of_branch and not event.in_change))
     if event.claims_base and _head_of(pull) == f"{event.owner}:{event.default_branch}".lower():
@@ -39,24 +35,13 @@ def _search(client: Client, event: Event) -> Event:
     return event.in_pull(pull["number"], pull["base"]["ref"])
 
 
-def _candidates(client: Client, event: Event) -> Iterator[Any]:
+def _candidates(client: Client, event: Event) -> list[Any]:
     if event.on_gitea:
         # Gitea can look for an open pull request neither by its commit nor by its head.
-        yield from _all_open(client)
-    elif event.search == "head":
-        yield from client.get("/pulls", {"state": "open", "head": event.head, "per_page": 100})
-    elif event.sha:
-        yield from client.get(f"/commits/{event.sha}/pulls", {"per_page": 100})
-
-
-def _all_open(client: Client) -> Iterator[Any]:
-    for page in count(1):
-        if page > _MOST_PAGES:
-            raise ForgeError("There are too many open pull requests to search. Run the gate on pull_request.")
-        listed, more = client.page("/pulls", {"state": "open"}, page)
-        yield from listed
-        if not more:
-            return
+        return client.every("/pulls", {"state": "open"})
+    if event.search == "head":
+        return client.every("/pulls", {"state": "open", "head": event.head})
+    return client.every(f"/commits/{event.sha}/pulls", {}) if event.sha else []
 
 
 def _best_match(event: Event, listed: list[Any]) -> Any:

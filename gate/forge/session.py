@@ -1,18 +1,14 @@
-"""Does all work with GitHub's API in the background and within a time limit, so that it never holds up the step.
-
-PyGithub takes longer to import than the rest of the gate. The modules that use it are therefore imported here,
-in worker threads, after the platform has its first request.
-"""
+"""A step's dealings with the forge. It writes the comment and the status, within a time limit of its own."""
 
 import asyncio
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
-from gate.forge.artifact import Artifact, Trust, artifact_name
+from gate.forge.artifact import Trust, artifact_name
 from gate.forge.errors import ForgeError
 from gate.forge.event import Event
+from gate.forge.reader import Reader
 from gate.forge.threads import background, in_thread
 from gate.forge.wishes import Wishes
 from gate.model.finding import GateError
@@ -20,21 +16,22 @@ from gate.runtime.deadline import Deadline
 from gate.runtime.network import Network
 
 if TYPE_CHECKING:
-    from gate.forge.client import Client
     from gate.forge.comment import StickyComment
 
 
 T = TypeVar("T")
 
 HEAD_START_SECONDS = 0.1
+"""Lets the platform have its first request before PyGithub is imported for the comment."""
 CLOSING_SECONDS = 8
 HURRIED_SECONDS = 3.5
 """From a signal to the exit. The runner allows 7.5 s."""
 
 
-class Session:
+class Session(Reader):
     def __init__(self, event: Event, wishes: Wishes, network: Network) -> None:
-        self._event, self._wishes, self._network = event, wishes, network
+        super().__init__(event, wishes.token, network)
+        self._wishes = wishes
         self._commenting = wishes.comment_mode != "never"
         self._closing: Deadline | None = None
         self._comment = background(self._survey())
@@ -43,67 +40,11 @@ class Session:
         self._closing = self._closing or Deadline(CLOSING_SECONDS)
         self._closing.interrupt(HURRIED_SECONDS)
 
-    async def located(self) -> Event:
-        """The event with its pull request, and with `on_base` settled."""
-        return await asyncio.shield(self._located)
-
     async def settled_event(self) -> Event:
-        """As `located`, but what cannot be looked up is taken to be a change."""
+        """As `located`, but what cannot be looked up is taken to be a change. It starts the time limit for posting."""
         with suppress(ForgeError):
             return await self._in_time(self._located, share=0.4)
         return self._event if self._event.on_base else replace(self._event, in_change=True)
-
-    async def artifacts(self, name: str | None, branch: str) -> list[Artifact]:
-        """Those that may be the branch's, newest first. Without a name, the recent ones of any gate."""
-
-        def work() -> list[Artifact]:
-            from gate.forge import artifacts
-
-            return artifacts.listed(self._client(self._event), name, branch)
-
-        return await in_thread(work)
-
-    async def trust(self, artifact: Artifact, branch: str) -> Trust:
-        def work() -> Trust:
-            from gate.forge import artifacts
-
-            return artifacts.trust(self._client(self._event), artifact, branch)
-
-        return await in_thread(work)
-
-    async def download(self, artifact: Artifact, file_name: str | None) -> bytes | None:
-        """The history file, or None if the artifact is gone. Raises CorruptArtifact if it holds none."""
-
-        def work() -> bytes | None:
-            from gate.forge import artifacts
-
-            return artifacts.download(self._client(self._event), artifact, file_name)
-
-        return await in_thread(work)
-
-    async def changed_files(self) -> list[str] | None:
-        """None unless the event is a pull request or a merge group, and the whole list is certain."""
-
-        def work() -> list[str] | None:
-            from gate.forge import changes
-
-            return changes.changed_files(self._client(self._event))
-
-        if self._event.lists_changes:
-            with suppress(ForgeError):
-                return await in_thread(work)
-        return None
-
-    async def base_file(self, path: str) -> bytes | None:
-        """The file before the change, cut one byte past 1 MiB. None only if it surely was not there."""
-        event = await self.located()
-
-        def work() -> bytes | None:
-            from gate.forge import base_files
-
-            return base_files.read(self._client(event), path)
-
-        return await in_thread(work)
 
     def artifact_name(self, event: Event) -> str | None:
         return artifact_name(self._wishes.title, event.base_branch) if event.base_branch else None
@@ -154,41 +95,6 @@ class Session:
         if not job.done():
             raise ForgeError("GitHub did not answer in time. Re-run the job once GitHub has recovered.")
         return job.result()
-
-    def _client(self, event: Event) -> "Client":
-        from gate.forge.client import Client
-
-        token = self._wishes.token
-        if not token:
-            raise ForgeError("There is no token. Pass github-token: ${{ github.token }}.")
-        return Client(event, token, self._network)
-
-    @cached_property
-    def _with_pull(self) -> asyncio.Future[Event]:
-        def search() -> Event:
-            from gate.forge import pulls
-
-            return pulls.with_pull(self._client(self._event))
-
-        async def find() -> Event:
-            return await in_thread(search) if self._event.search else self._event
-
-        return background(find())
-
-    @cached_property
-    def _located(self) -> asyncio.Future[Event]:
-        async def locate() -> Event:
-            # No pull request changes where the default branch's own commit stands.
-            event = self._event if self._event.on_base else await asyncio.shield(self._with_pull)
-
-            def check() -> Event:
-                from gate.forge import pulls
-
-                return pulls.with_branch_checked(self._client(event))
-
-            return await in_thread(check) if event.claims_base else event
-
-        return background(locate())
 
     async def _survey(self) -> "StickyComment | None":
         if not self._commenting and not self._wishes.status_context:

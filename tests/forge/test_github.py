@@ -5,6 +5,10 @@ import threading
 
 import pytest
 
+from gate.forge import event as events
+from gate.forge.session import Session
+from gate.forge.wishes import Wishes
+from gate.runtime.network import Network
 from gate.simulator.agent import error
 from gate.simulator.server import Reply
 from tests.support.github import BOT, HEAD, MERGE, OLDER, REPOSITORY_ID, pull
@@ -35,12 +39,11 @@ def test_on_failure_only_updates_to_green_and_never_stays_away(virtual):
     assert "✅" in world.comment
 
 
-@pytest.mark.parametrize(
-    ("login", "graphql"), [(BOT, True), (BOT, False), ("gate-app[bot]", True), ("robot", True), ("robot", False)]
-)
-def test_only_our_comment_is_edited_on_any_page(virtual, login, graphql):
+@pytest.mark.parametrize("public_url", ["", "https://github.example"])
+@pytest.mark.parametrize("login", [BOT, "gate-app[bot]", "robot"])
+def test_only_our_comment_is_edited_on_any_page(virtual, login, public_url):
     world = virtual("F")
-    world.github.login, world.github.graphql = login, graphql
+    world.github.login, world.github.public_url = login, public_url
     world.action()
     ours = world.github.comments.pop()
     others = [(ours["body"], "stranger"), (ours["body"], None), ("> " + ours["body"], login), *[("Hi", "dev")] * 250]
@@ -51,6 +54,58 @@ def test_only_our_comment_is_edited_on_any_page(virtual, login, graphql):
     world.action()
     assert [(each["body"], each["login"]) for each in world.github.comments[:-1]] == others
     assert "✅" in ours["body"]
+
+
+@pytest.mark.parametrize("own_comments_only", [False, True])
+@pytest.mark.parametrize(
+    "owners",
+    [(BOT, "app[bot]"), (BOT, "ann"), ("ann", BOT), ("ann", "bob"), ("ann", "bob", "ann"), ("ann", BOT, "ann")],
+    ids=" ".join,
+)
+def test_the_last_comment_is_current_whoever_owned_the_token_before(virtual, owners, own_comments_only):
+    world = virtual("P")
+    world.github.own_comments_only = own_comments_only
+    for world.github.login in owners[:-1]:
+        world.action()
+    world.github.login, world.agent.cases = owners[-1], cases("F")
+    people = [each for each in world.github.comments if each["login"] not in (BOT, owners[-1])]
+    before = [each["body"] for each in people]
+    assert not world.action().warnings
+    count = len(world.github.comments)
+    assert not world.action().warnings
+    assert "❌" in world.github.comments[-1]["body"]
+    assert (len(world.github.comments), [each["body"] for each in people]) == (count, before)
+
+
+def test_another_users_red_comment_is_replaced_even_where_a_pass_starts_none(virtual):
+    world = virtual("F")
+    world.github.login = "ann"
+    world.action(comment_mode="on-failure")
+    world.github.login, world.agent.cases = BOT, cases("P")
+    world.action(comment_mode="on-failure")
+    _, ours = world.github.comments
+    assert "✅" in ours["body"] and "out of date" in ours["body"]
+
+
+def test_a_post_that_may_not_create_only_updates(virtual):
+    world = virtual("F")
+
+    async def post(body, create):
+        environ = world.environment({})
+        wishes = Wishes(world.github.token, "Support", "Support", "agent", "always", True, None, False)
+        session = Session(events.read(environ), wishes, Network.of(environ))
+        return await session.post(body, passed=True, state="success", description="", create=create)
+
+    for body, create, expected in [("skipped", False, []), ("ran", True, ["ran"]), ("skipped", False, ["skipped"])]:
+        assert asyncio.run(post(body, create)) is None
+        assert [each["body"].splitlines()[-1] for each in world.github.comments] == expected
+
+
+def test_a_redirected_write_is_not_taken_for_success(virtual):
+    world = virtual()
+    world.github_front.fault("POST", Reply(307, headers={"Location": world.github.url}, chunks=[]))
+    [warning] = world.action(status_context="evals").warnings
+    assert "comment was not written" in warning and "status was not set" in warning
 
 
 @pytest.mark.parametrize("fault", [after_acting(html(502)), after_acting(drop), html(502)], ids=range(3))

@@ -68,7 +68,10 @@ class GitHub:
     """`/api/v3` for Enterprise Server."""
     denied: set = field(default_factory=set)
     locked: bool = False
-    graphql: bool = True
+    own_comments_only: bool = False
+    """Assumed: whether some token that may comment may not edit another account's comment is not documented."""
+    public_url: str = ""
+    """What the server calls itself in its replies, if that is not `url`."""
     pulls: list = field(default_factory=lambda: [pull()])
     comments: list = field(default_factory=list)
     statuses: list = field(default_factory=list)
@@ -84,6 +87,8 @@ class GitHub:
 
     Without an entry, they are worked out from `files`.
     """
+    renames: dict = field(default_factory=dict)
+    """The old path of each new one, for changes that are worked out from `files`."""
     blob_url: str = ""
     url: str = ""
     exchanges: list = field(default_factory=list)
@@ -92,8 +97,6 @@ class GitHub:
     def __call__(self, request):
         if request.headers.get("Authorization") not in (f"token {self.token}", f"Bearer {self.token}"):
             return error(401, "Bad credentials")
-        if request.path == ("/api/graphql" if self.prefix else "/graphql") and self.graphql:
-            return Reply(200, {"data": {"viewer": {"login": self.login}}})
         for (method, template), (name, permission) in ROUTES.items():
             match = re.fullmatch(self.prefix + _pattern(template), request.path)
             if match and method == request.method:
@@ -185,6 +188,8 @@ class GitHub:
         comment = next((each for each in self.comments if each["id"] == int(comment_id)), None)
         if refusal := self._refuse(request) if comment else error(404, "Not Found"):
             return refusal
+        if self.own_comments_only and comment["login"] != self.login:
+            return error(403, "Resource not accessible by integration")
         # A token with write access may edit anyone's comment.
         comment.update(body=request.json["body"], at=time.time())
         return Reply(200, self._comment(comment))
@@ -278,7 +283,10 @@ class GitHub:
 
     def _difference(self, base, head):
         before, after = self.files.get(base, {}), self.files.get(head, {})
-        return sorted(path for path in before | after if before.get(path) != after.get(path))
+        paths = sorted(path for path in before | after if before.get(path) != after.get(path))
+        moves = [(old, new) for new, old in self.renames.items() if old in paths and new in paths]
+        moved = {path for move in moves for path in move}
+        return moves + [path for path in paths if path not in moved]
 
     def _files_of_pull(self, pull):
         head = pull["head"]["sha"]
@@ -295,7 +303,7 @@ class GitHub:
     def _comment(self, comment):
         return {
             "id": comment["id"],
-            "url": f"{self.url}{self.prefix}/repos/{REPOSITORY}/issues/comments/{comment['id']}",
+            "url": f"{self.public_url or self.url}{self.prefix}/repos/{REPOSITORY}/issues/comments/{comment['id']}",
             "body": comment["body"],
             "user": comment["login"] and {"login": comment["login"]},
             "updated_at": _time(comment["at"]),
@@ -303,6 +311,6 @@ class GitHub:
 
     def _page(self, request, items):
         size, page = min(int(request.query.get("per_page", 30)), 100), int(request.query.get("page", 1))
-        following = f"{self.url}{request.path}?{urlencode({**request.query, 'page': page + 1})}"
+        following = f"{self.public_url or self.url}{request.path}?{urlencode({**request.query, 'page': page + 1})}"
         headers = {"Link": f'<{following}>; rel="next"'} if len(items) > page * size else {}
         return Reply(200, items[(page - 1) * size : page * size], headers)
