@@ -178,7 +178,7 @@ def test_a_newer_commit_overwrites_an_older_ones_comment(virtual):
 
 
 @pytest.mark.parametrize(
-    "later", [{"timeout": 2}, {"api_key": "revoked"}, {"api_key": ""}, {"min_pass_rate": "0.9"}, {"limit": 99}], ids=str
+    "later", [{"timeout": 2}, {"api_key": "revoked"}, {"api_key": ""}, {"min_pass_rate": "0.9"}, {"limit": 0}], ids=str
 )
 def test_a_green_comment_does_not_outlive_a_later_error(virtual, later):
     world = virtual(cases("P", seconds=9))
