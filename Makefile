@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := -m pip install --quiet --disable-pip-version-check --require-hashes --no-deps
 RUN_LOCKS := requirements/run-pydantic.txt requirements/run-rest.txt
 
-.PHONY: demo test lint generate lock bench simulate campaign openapi pictures
+.PHONY: demo test test-real real-servers lint generate lock bench simulate campaign openapi pictures
 
 demo: .venv/run.done
 	@$(BIN)/python -m gate demo
@@ -11,6 +11,13 @@ demo: .venv/run.done
 # Most tests wait on a subprocess or a socket, so more workers than cores pay off.
 test: .venv/dev.done .venv-sdks/done
 	$(BIN)/python -m pytest -n 4 --dist worksteal $(ARGS)
+
+# `make test` skips the tests of a real Mastra and Gitea until these are installed, and lists what it skipped.
+real-servers: .venv/dev.done
+	$(BIN)/python -m tests.real.install
+
+test-real: real-servers
+	REQUIRE_REAL=1 $(BIN)/python -m pytest tests/real $(ARGS)
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-PLATFORMS = ("chatvia", "responsecx", "elevenlabs", "retell", "vapi")
+PLATFORMS = ("chatvia", "responsecx", "elevenlabs", "retell", "vapi", "mastra")
 
 
 def load(name: str) -> Any:

@@ -17,6 +17,7 @@ from gate.model.finding import GateError
 from gate.model.reason import Reason
 from gate.platforms.allowance import Allowance
 from gate.platforms.error_reply import ErrorReply
+from gate.platforms.wire import without_stack
 from gate.runtime.deadline import CUT_SHORT, Deadline
 
 M = TypeVar("M", bound=BaseModel)
@@ -25,7 +26,7 @@ MAX_REPLY_BYTES = 128 * 2**20
 RETRY_PAUSES = (0.5, 1, 2, 4, 8)
 _READ_SECONDS = 20
 _REPLY_SECONDS = 120
-_CANCEL_SECONDS = 1.5
+_BRIEF_SECONDS = 1.5
 _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 
 
@@ -50,6 +51,8 @@ class Api:
     explain: Callable[[ErrorReply], GateError | None]
     """The platform's reading of a reply, where it knows more than the status says."""
     requests: int = 0
+    unanswered: int = 0
+    """How many attempts brought neither an answer nor a refusal."""
 
     async def get(
         self, path: str, model: type[M], *, missing: Reason = Reason.AGENT_NOT_FOUND, **query: str | int | None
@@ -72,6 +75,7 @@ class Api:
         *,
         seconds: float | None = 60,
         before: Callable[[], Awaitable[None]] | None = None,
+        missing: Reason = Reason.AGENT_NOT_FOUND,
     ) -> M:
         """A request that costs money: repeated only when it surely did not happen.
 
@@ -84,7 +88,7 @@ class Api:
             self.deadline.check()
             request = self._request("POST", path, seconds, json=body)
             try:
-                return await self._attempt(request, model, Reason.AGENT_NOT_FOUND, seconds)
+                return await self._attempt(request, model, missing, seconds)
             except GateError as error:
                 if error.reason not in CUT_SHORT:
                     raise
@@ -108,10 +112,14 @@ class Api:
         return await self._repeat(attempt, paid=False)
 
     async def cancel(self, method: str, path: str) -> bool:
+        return await self.try_once(method, path)
+
+    async def try_once(self, method: str, path: str, body: object = None) -> bool:
         """One brief try, made after the deadline too. True if the platform agreed."""
         with suppress(httpx.HTTPError, TimeoutError):
-            async with asyncio.timeout(_CANCEL_SECONDS):
-                response = await self.client.send(self._request(method, path, _CANCEL_SECONDS), stream=True)
+            async with asyncio.timeout(_BRIEF_SECONDS):
+                request = self._request(method, path, _BRIEF_SECONDS, json=body)
+                response = await self.client.send(request, stream=True)
                 await response.aclose()
                 return response.is_success
         return False
@@ -130,6 +138,7 @@ class Api:
                     return await attempt()
                 except _Unanswered as failure:
                     last = failure
+                    self.unanswered += 1
                     await self.deadline.sleep(self._pause_after(failure, next(pauses, None), paid))
         except GateError as error:
             if error.reason is Reason.TIMEOUT and last:
@@ -175,11 +184,11 @@ class Api:
     def _unsuccessful(self, response: httpx.Response, body: Any, missing: Reason) -> Exception:
         status, starting = response.status_code, response.request.method == "POST"
         reply = ErrorReply(status, body, starting)
-        what = f"HTTP {status}"
+        what, said = f"HTTP {status}", without_stack(reply.message)
         if status == 429:
             return _Unanswered("HTTP 429", sent=False, wait=_retry_after(response))
         if status >= 500 or status == 408:
-            return _Unanswered(what, reply.message)
+            return _Unanswered(what, said)
         if status < 400:
             target = response.headers.get("location", "").partition("?")[0]
             cause = "The server answered with a redirect. The key is never sent on to another address."
@@ -188,7 +197,7 @@ class Api:
             cause = "A web page came back in place of the API's answer, probably from a proxy or firewall."
             return GateError(Reason.WRONG_ADDRESS, what, cause=cause)
         usual = {401: Reason.KEY_REFUSED, 402: Reason.QUOTA, 403: Reason.PERMISSION_MISSING, 404: missing}
-        return self.explain(reply) or GateError(usual.get(status, Reason.REQUEST_REFUSED), what, said=reply.message)
+        return self.explain(reply) or GateError(usual.get(status, Reason.REQUEST_REFUSED), what, said=said)
 
 
 async def _read(response: httpx.Response) -> bytearray:

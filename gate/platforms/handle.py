@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Self
+from typing import ClassVar, Self
 
 from gate.model.finding import GateError
 from gate.model.reason import Reason
@@ -18,6 +18,9 @@ class Handle:
 
     An adapter subclasses it, unless its runs are finished from the start.
     """
+
+    metered: ClassVar[bool] = True
+    """Whether polls count against a vendor's limit. The user's own server can be asked more often."""
 
     def __init__(self, api: Api, run: Run, *, ours: bool = True) -> None:
         # A copy, so that the requests of each run are counted apart.
@@ -41,7 +44,7 @@ class Handle:
 
     async def wait(self, on_progress: Callable[[Run], None], decided: Callable[[Run], bool] | None = None) -> Run:
         """The finished run, or its last known state. The wait ends early once `decided` says so."""
-        poller = Poller(self.api, self.read, known=self.ours, watchful=decided is not None)
+        poller = Poller(self.api, self.read, known=self.ours, watchful=decided is not None, metered=self.metered)
         try:
             while not self.run.finished and not (decided and self.run.cases and decided(self.run)):
                 self.run = _merge(self.run, await poller.next(self.run))

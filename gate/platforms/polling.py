@@ -15,13 +15,18 @@ MISSING_SECONDS = 30
 SETTLING_SECONDS = 120
 """How long results may trail a run's end. Vapi's own client allows the same."""
 _MOST_PAGES_AWAITED = 8
+_UNMETERED_SHARE = 0.25
+"""The share of the usual gap that is waited where polls are not metered."""
 _SURVIVABLE = (Reason.UNREACHABLE, Reason.WRONG_ADDRESS)
 
 
 class Poller:
-    def __init__(self, api: Api, read: Callable[[], Awaitable[Run]], *, known: bool, watchful: bool) -> None:
+    def __init__(
+        self, api: Api, read: Callable[[], Awaitable[Run]], *, known: bool, watchful: bool, metered: bool
+    ) -> None:
         """`known` says that the run surely exists, and `watchful` that any result may end the wait."""
         self._api, self._read, self._known = api, read, known
+        self._metered = metered
         self._longest_gap = BLIND_GAP if watchful else LONGEST_GAP
         self._pacer, self._began = Pacer(), now()
         self._asked_at: float | None = None
@@ -50,6 +55,8 @@ class Poller:
         if self._asked_at is None:
             return SHORTEST_GAP if self._known else 0
         paced = min(self._pacer.gap(now() - self._began, len(latest.cases), latest.total), self._longest_gap)
+        if not self._metered:
+            return max(paced * _UNMETERED_SHARE, SHORTEST_GAP) - (now() - self._asked_at)
         # Counted from the request, not the reply; a poll of several pages waits for each.
         floor = SHORTEST_GAP * min(self._pages, _MOST_PAGES_AWAITED)
         gap = max(paced, floor) - (now() - self._asked_at)

@@ -54,5 +54,10 @@ def repeats(items: Iterable[Hashable]) -> bool:
     return len(set(listed)) < len(listed)
 
 
+def without_stack(message: str) -> str:
+    """An error's message up to any JavaScript stack in it, which would show the server's paths."""
+    return re.split(r"\n[ \t]+at ", message, maxsplit=1)[0]
+
+
 def seconds_between(start: datetime | None, end: datetime | None) -> float | None:
     return (end - start).total_seconds() if start and end and bool(start.tzinfo) == bool(end.tzinfo) else None

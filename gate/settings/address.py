@@ -6,7 +6,8 @@ import re
 import httpx
 
 
-def address(text: str, *, allow_http: bool) -> str:
+def address(text: str, *, allow_http: bool, keep_path: bool = False) -> str:
+    """A pasted `/api/v1` is dropped, unless `keep_path` says that the path is the API's own prefix."""
     # The messages never repeat the value, which may hold a password.
     try:
         url = httpx.URL(text)
@@ -23,7 +24,10 @@ def address(text: str, *, allow_http: bool) -> str:
         raise ValueError("remove the user name, password, query or fragment from the address.")
     if url.scheme == "http" and not allow_http and not _is_loopback(url.host):
         raise ValueError("plain HTTP would expose the key. Use https://, or set allow-http on a network you trust.")
-    return f"{url.scheme}://{url.netloc.decode()}{re.sub(r'(?i)(/api)?/v1$', '', url.path.rstrip('/'))}"
+    path = url.path.rstrip("/")
+    if not keep_path:
+        path = re.sub(r"(?i)(/api)?/v1$", "", path)
+    return f"{url.scheme}://{url.netloc.decode()}{path}"
 
 
 def _is_loopback(host: str) -> bool:

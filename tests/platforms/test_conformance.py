@@ -58,7 +58,7 @@ def test_a_timeout_cancels_where_it_can_and_says_what_happened(virtual, platform
     assert (ran.outcome, world.starts) == ((3, "inconclusive", "timeout"), 1)
     assert bool(getattr(world.simulator, "cancelled", None)) == (platform in CANCELS)
     assert ("cannot be resumed" in ran.summary) == (platform in CANCELS)
-    assert ("`run-id: " in ran.summary) == (platform in ("chatvia", "retell"))
+    assert ("`run-id: " in ran.summary) == (platform in ("chatvia", "retell", "mastra"))
 
 
 def test_run_id_judges_for_free_and_cancels_nothing(virtual, platform):

@@ -14,7 +14,7 @@ from gate.settings.resolve import resolve
 from tests.support.world import cases
 
 
-@pytest.mark.parametrize("platform", ["chatvia", "elevenlabs", "retell", "vapi"])
+@pytest.mark.parametrize("platform", ["chatvia", "elevenlabs", "retell", "vapi", "mastra"])
 def test_two_runs_are_open_on_one_adapter(virtual, platform):
     world = virtual(cases("PPP", seconds=9), platform)
     world.agent.later = [cases("FFP", seconds=2)]
@@ -44,7 +44,7 @@ def test_a_bug_during_the_wait_cancels_the_run(virtual, monkeypatch, platform):
     assert (ran.outputs["reason"], len(world.simulator.cancelled)) == ("internal-error", 1)
 
 
-@pytest.mark.parametrize("platform", ["elevenlabs", "retell", "vapi"])
+@pytest.mark.parametrize("platform", ["elevenlabs", "retell", "vapi", "mastra"])
 def test_a_run_of_part_of_the_suite_does_not_pass_for_the_whole(virtual, platform):
     world = virtual("P", platform)
     run_id = world.action().outputs["run-id"]

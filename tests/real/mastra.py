@@ -9,12 +9,14 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from gate.simulator.server import Reply
 from tests.real import install, process
 from tests.real.scripted_model import ScriptedModel
 
 AGENT_ID = "shop-assistant"
 # Mastra also knows the agent by the key under which it is registered.
 AGENT_KEY = "shopAssistant"
+OTHER_AGENT_ID = "returns-desk"
 API_KEY = "mastra-test-key-5f1c9a"
 INSTRUCTIONS = "You answer the customers of a shop."
 
@@ -30,14 +32,14 @@ class Item:
 
 
 @contextlib.contextmanager
-def running_mastra(instructions=INSTRUCTIONS, key=API_KEY, port=None):
+def running_mastra(instructions=INSTRUCTIONS, key=API_KEY, port=None, prefix="/api"):
     """With `key=None` the server asks for no key."""
     with tempfile.TemporaryDirectory(prefix="mastra-") as name, ScriptedModel().serving() as model:
         directory = Path(name)
         # Node looks for packages beside the importing file.
         shutil.copy(_APP, directory)
         (directory / "node_modules").symlink_to(install.mastra_home() / "node_modules")
-        mastra = Mastra(directory, model, key, port or process.free_port())
+        mastra = Mastra(directory, model, key, port or process.free_port(), prefix)
         mastra.set_instructions(instructions)
         mastra.start()
         try:
@@ -47,13 +49,14 @@ def running_mastra(instructions=INSTRUCTIONS, key=API_KEY, port=None):
 
 
 class Mastra:
-    def __init__(self, directory, model, key, port):
+    def __init__(self, directory, model, key, port, prefix):
         self.url = f"http://{process.HOST}:{port}"
         self.key = key
         self.log = directory / "server.log"
         self._directory = directory
         self._model = model
         self._port = port
+        self._prefix = prefix
         self._running = contextlib.ExitStack()
         self._items = {}
 
@@ -63,6 +66,8 @@ class Mastra:
             "host": process.HOST,
             "port": self._port,
             "key": self.key,
+            "prefix": self._prefix,
+            "otherAgentId": OTHER_AGENT_ID,
             "agentId": AGENT_ID,
             "agentKey": AGENT_KEY,
             "modelUrl": self._model.url,
@@ -87,13 +92,19 @@ class Mastra:
         draft.replace(self._directory / "instructions.txt")
 
     def request(self, method, path, **options):
-        """The reply, whatever its status. The path is below /api."""
+        """The reply, whatever its status. The path is below the prefix."""
         headers = {"Authorization": f"Bearer {self.key}"} if self.key else {}
-        with process.client(f"{self.url}/api", headers=headers) as client:
+        with process.client(self.url + self._prefix, headers=headers) as client:
             return client.request(method, path, **options)
 
     def call(self, method, path, **options):
         return process.checked(self.request(method, path, **options))
+
+    def forward(self, request):
+        """An app for a `Front`, which can then put faults between the gate and this server."""
+        path = request.path.removeprefix(self._prefix)
+        reply = self.request(request.method, path, params=request.query, json=request.json)
+        return Reply(reply.status_code, reply.json())
 
     def create_dataset(self, cases=(), scorers=("accuracy",), name="Support"):
         """Returns its id."""

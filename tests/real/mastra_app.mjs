@@ -1,4 +1,4 @@
-// One agent and two scorers on Mastra's own server and storage. mastra.py starts it and supplies the model.
+// Two agents and two scorers on Mastra's own server and storage. mastra.py starts it and supplies the model.
 import { readFileSync } from 'node:fs'
 import { Mastra } from '@mastra/core'
 import { Agent } from '@mastra/core/agent'
@@ -51,20 +51,25 @@ const rudeness = scorer('rudeness', 'Rudeness', 'Lower is better: 0.25 for each 
   return { score: Math.min(1, marks / 4), reason: `Exclamation marks: ${marks}.` }
 })
 
-const agent = new Agent({
-  id: settings.agentId,
-  name: 'Shop assistant',
-  instructions: () => readFileSync('instructions.txt', 'utf8'),
-  model: { id: 'scripted/shop', url: `${settings.modelUrl}/v1`, apiKey: 'unused' },
-})
+function agent(id, name) {
+  return new Agent({
+    id,
+    name,
+    instructions: () => readFileSync('instructions.txt', 'utf8'),
+    model: { id: 'scripted/shop', url: `${settings.modelUrl}/v1`, apiKey: 'unused' },
+  })
+}
 
-const server = { host: settings.host, port: settings.port }
+const server = { host: settings.host, port: settings.port, apiPrefix: settings.prefix }
 if (settings.key) {
   server.auth = new SimpleAuth({ tokens: { [settings.key]: { id: 'gate', name: 'Gate' } } })
 }
 
 const mastra = new Mastra({
-  agents: { [settings.agentKey]: agent },
+  agents: {
+    [settings.agentKey]: agent(settings.agentId, 'Shop assistant'),
+    other: agent(settings.otherAgentId, 'Returns desk'),
+  },
   scorers: { accuracy, rudeness },
   storage: new LibSQLStore({ id: 'storage', url: 'file:data.db' }),
   server,

@@ -16,7 +16,7 @@ from gate.simulator.agent import Agent, Exchange
 from gate.simulator.chatvia import Chatvia
 from gate.simulator.responsecx import ResponseCX
 from gate.simulator.server import Reply, Server
-from tests.support import github, vapi
+from tests.support import github, mastra, vapi
 from tests.support.elevenlabs import ElevenLabs
 from tests.support.retell import Retell
 from tests.support.virtual_time import VirtualTime
@@ -30,6 +30,7 @@ SIMULATORS = {
     "elevenlabs": ElevenLabs,
     "retell": Retell,
     "vapi": vapi.Vapi,
+    "mastra": mastra.Mastra,
 }
 _RESULTS = {"P": "pass", "F": "fail", "?": "outage", "-": "lost", "~": "partial"}
 
@@ -156,6 +157,7 @@ class World(contextlib.ExitStack):
     def settings(self, inputs):
         usual = {"platform": self.platform, "agent-id": AGENT, "base-url": self.url, "api-key": self.simulator.key}
         usual |= {"suite-id": vapi.SUITE} if self.platform == "vapi" else {}
+        usual |= {"suite-id": mastra.DATASET, "pass-when": mastra.PASS_WHEN} if self.platform == "mastra" else {}
         given = usual | {name.replace("_", "-"): value for name, value in inputs.items()}
         return {name: str(value) for name, value in given.items() if value is not None}
 

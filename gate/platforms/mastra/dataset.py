@@ -1,0 +1,64 @@
+"""The suite: one version of a dataset, which every run of a check then uses."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from gate.model.finding import GateError
+from gate.model.reason import Reason
+from gate.platforms.api import Api
+from gate.platforms.mastra.listing import Listing
+from gate.platforms.mastra.replies import Dataset, Item, Page
+
+
+@dataclass(frozen=True)
+class PinnedDataset:
+    id: str
+    version: int
+    names: Mapping[str, str]
+    """Each case's name, by its item's id."""
+    mocked: frozenset[str]
+    """The items that keep the agent from its real tools."""
+
+    @property
+    def experiments(self) -> str:
+        return f"/datasets/{self.id}/experiments"
+
+
+async def pin(api: Api, id_or_name: str) -> PinnedDataset:
+    dataset = await _find(api, id_or_name)
+    path = f"/datasets/{dataset.id}/items"
+    items = await Listing(api, path, Page[Item], Reason.SUITE_NOT_FOUND, version=dataset.version).read_all()
+    mocked = frozenset(item.id for item in items if item.tool_mocks or item.unmocked_tool_policy == "deny")
+    return PinnedDataset(dataset.id, dataset.version, {item.id: _name(item) for item in items}, mocked)
+
+
+async def _find(api: Api, id_or_name: str) -> Dataset:
+    datasets = await Listing(api, "/datasets", Page[Dataset], Reason.SUITE_NOT_FOUND).read_all()
+    by_id = [dataset for dataset in datasets if dataset.id == id_or_name]
+    found = by_id or [dataset for dataset in datasets if dataset.name == id_or_name]
+    if not found:
+        raise GateError(
+            Reason.SUITE_NOT_FOUND,
+            id_or_name,
+            cause="The server has no dataset with the id or name in `suite-id`.",
+            remedy="Check `suite-id`, letter case included. On a new server, create the dataset before this step.",
+        )
+    if len(found) > 1:
+        raise GateError(
+            Reason.SUITE_NOT_FOUND,
+            *(dataset.id for dataset in found[:10]),
+            cause=f"{len(found)} datasets have the name in `suite-id`.",
+            remedy="Set `suite-id` to the id of one of them.",
+        )
+    return found[0]
+
+
+def _name(item: Item) -> str:
+    """Names are published even where details are not, so one that repeats the input is passed over."""
+    # With its quotes, a name matches only a whole string of the input, however deep that lies.
+    question = json.dumps(item.input)
+    for name in (item.name, item.external_id):
+        if name and name.strip() and json.dumps(name) not in question:
+            return name
+    return item.id
