@@ -66,8 +66,8 @@ def read(text: str) -> tuple[Rule, ...]:
 
 
 def _parts(line: str) -> list[str]:
-    """In a workflow's block of text, a YAML comment or a list's dash arrives as part of the value."""
-    line = line.partition("#")[0].removeprefix("- ")
+    """In a workflow's block of text, a YAML comment arrives as part of the value."""
+    line = line.partition("#")[0]
     if re.search(r"[0-9],[0-9]+(?![\w.-])", line):
         raise ValueError(f"{line!r} has a comma in a number. Write it with a point, as in 0.8.")
     return [part.strip() for part in _SEPARATOR.split(line) if part.strip()]
