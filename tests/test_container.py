@@ -39,7 +39,7 @@ def gate_step(uses, number, **inputs):
     ]
 
 
-def act(world, steps):
+def act(world, steps, event="pull_request", trigger=None):
     """Run a workflow in a copy of this repository. Returns the job's success, what each step reported, and the log."""
     ignored = shutil.ignore_patterns(".venv*", ".git", ".*cache", "__pycache__")
     shutil.copytree(ROOT, world.workspace, ignore=ignored, dirs_exist_ok=True)
@@ -47,11 +47,11 @@ def act(world, steps):
     for arguments in (["init"], ["-c", "user.name=t", "-c", "user.email=t@t", "commit", "--allow-empty", "-m", "t"]):
         subprocess.run(["git", *arguments], cwd=world.workspace, check=True, capture_output=True)
     job = {"runs-on": "ubuntu-latest", "steps": steps}
-    world.write("workflow.yml", yaml.dump({"name": uuid.uuid4().hex, "on": "pull_request", "jobs": {"gate": job}}))
+    world.write("workflow.yml", yaml.dump({"name": uuid.uuid4().hex, "on": {event: trigger}, "jobs": {"gate": job}}))
     env = {"GITHUB_API_URL": world.github.url, "GITHUB_REPOSITORY": REPOSITORY}
     command = [
         "act",
-        "pull_request",
+        event,
         *ACT_FLAGS,
         "--bind",
         "--rm",
@@ -87,6 +87,26 @@ def test_a_workflow_goes_green_then_red_on_each_platform(real, uses):
     assert (green, results) == (False, ["1 failure fail 70.0", "2 failure fail 80.0"]), log
     assert ["### ❌" in comment["body"] for comment in world.github.comments] == [True, True]
     assert json.loads(world.read("out/r.json"))["verdict"] == "fail" and not (world.workspace / "pwned").exists()
+
+
+def usual_inputs(world):
+    return {"platform": "chatvia", "agent-id": AGENT, "api-key": "${{ secrets.KEY }}", "base-url": world.url}
+
+
+def test_the_container_action_refuses_another_actions_input(real):
+    world = real("P")
+    green, results, log = act(world, gate_step("./", 1, threshold=95, **usual_inputs(world)))
+    assert (green, results, world.starts) == (False, ["1 failure inconclusive"], 0), log
+    assert "'threshold' is not an input" in log
+
+
+def test_the_native_action_is_not_misled_by_the_jobs_inputs_and_variables(real):
+    world = real("P")
+    world.on("workflow_dispatch", {"inputs": {"stage": "live"}})
+    steps = gate_step("./native", 1, **usual_inputs(world))
+    steps[0]["env"] = {"PIP_USER": "1", "INPUT_DATASET": "orders"}
+    green, results, log = act(world, steps, "workflow_dispatch", {"inputs": {"stage": {"type": "string"}}})
+    assert (green, results) == (True, ["1 success pass 100.0"]), log
 
 
 def test_the_image_stops_cleanly_as_pid_1(real):
