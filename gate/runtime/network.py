@@ -30,10 +30,6 @@ class Network:
     def of(cls, environ: Mapping[str, str]) -> Self:
         return cls(Proxies.of(environ), Trust.of(environ))
 
-    @property
-    def ca_bundle(self) -> str | None:
-        return self.trust.bundle
-
     def async_client(self) -> httpx.AsyncClient:
         headers = {"User-Agent": USER_AGENT, "Accept": "application/json"}
         return httpx.AsyncClient(transport=_AsyncRouter(self), headers=headers, trust_env=False)
