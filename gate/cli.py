@@ -26,7 +26,8 @@ def _process(argv: list[str] | None) -> NoReturn:
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     from gate.main import main
 
-    code = main(argv, os.environ, sys.stdout, signals)
+    has_terminal = any(os.isatty(descriptor) for descriptor in range(3))
+    code = main(argv, os.environ, sys.stdout, signals, has_terminal=has_terminal)
     with suppress(OSError):
         sys.stdout.flush()
     # A normal exit would wait for a DNS look-up that hangs, and spend time freeing memory.

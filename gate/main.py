@@ -23,6 +23,8 @@ def main(
     stdout: TextIO,
     signals: Signals,
     new_loop: Callable[[], asyncio.AbstractEventLoop] = asyncio.new_event_loop,
+    *,
+    has_terminal: bool = False,
 ) -> int:
     """`argv` is None for the action. `new_loop` is the source of time."""
     if argv is None:
@@ -43,7 +45,7 @@ def main(
 
     findings: list[Finding] = []
     with collecting(findings, log):
-        around = surroundings.read(environ, in_actions=in_actions)
+        around = surroundings.read(environ, in_actions=in_actions, has_terminal=has_terminal)
         if command == "demo":
             from gate.commands.demo import demo
 

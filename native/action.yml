@@ -6,11 +6,11 @@ branding:
   color: green
 inputs:
   platform:
-    description: Required. One of `chatvia`, `responsecx`, `elevenlabs`, `retell`, `vapi`.
+    description: Required. One of `chatvia`, `responsecx`, `elevenlabs`, `retell`, `vapi`, `mastra`.
   agent-id:
     description: Required. The agent on that platform.
   name:
-    description: Title of the report, and identity of its comment and history. Unset, it is the platform and agent id.
+    description: Title of the report, and the identity of its comment. Unset, it is the platform and agent id.
   run-id:
     description: Judge this existing run and start nothing. Not on ResponseCX.
   fail-fast:
@@ -21,6 +21,11 @@ inputs:
   agent-file:
     description: 'ElevenLabs and Vapi: the agent''s whole configuration, in JSON or YAML, sent with the run. `instructions-file`
       may replace its prompt.'
+  base-file:
+    description: The base's version of `agent-file` if that is set, else of `instructions-file`. Unset, it is the same
+      path at the base commit.
+  paths:
+    description: Globs, one a line, as in GitHub's own filter. A pull request that changes none of them starts no run.
   min-pass-rate:
     description: 'Percent of cases that must pass: `90`, `90%`, `92.5`. `0.9` is refused as ambiguous. Default: `90`.'
   critical:
@@ -30,8 +35,12 @@ inputs:
   max-regressions:
     description: How many confirmed regressions are tolerated. Unset, they are shown and not gated.
   confirm-runs:
-    description: 'Most extra runs spent confirming suspected regressions. Used only with `max-regressions`. Default:
-      `2`.'
+    description: 'The most that `max-regressions` may spend on further runs, in suite-lengths: that many whole runs,
+      or as many single cases as they would hold. Default: `2`.'
+  baseline-runs:
+    description: 'On the base branch: run until the history holds this many runs. Default: `1`.'
+  min-cases:
+    description: A suite with fewer cases than this is inconclusive.
   timeout:
     description: 'For the whole step: `90` (seconds), `90s`, `15m`, `1h`. Default: `30m`.'
   fail-on:
@@ -39,8 +48,8 @@ inputs:
   comment-mode:
     description: '`always`, `on-failure` (still updates an existing comment to green) or `never`. Default: `always`.'
   details:
-    description: 'Whether questions, answers and reasons are written anywhere: `full`, `none`, or `auto` (none unless
-      the repository is known to be private). Default: `auto`.'
+    description: 'Whether questions, answers, reasons and the platform''s error texts are written anywhere: `full`, `none`,
+      or `auto` (none unless the repository is known to be private, or a person is at the terminal). Default: `auto`.'
   status-context:
     description: Also set a commit status of this name on the commit under test.
   history-file:
@@ -61,17 +70,27 @@ inputs:
     default: ${{ github.token }}
   config:
     description: YAML file with shared settings at the top and a `suites` list.
+  staging-agent-id:
+    description: 'Chatvia: the agent that the gate overwrites with `instructions-file`, and whose cases it runs. Its
+      name must hold the word "staging". `agent-id` is then only read.'
   limit:
-    description: 'ResponseCX: gate on the newest 1 to 20 evals on purpose. Unset, the suite must fit in 20.'
+    description: 'Chatvia: accept a run of this size, the server''s cap, though cases may have been left out. ResponseCX:
+      gate on the newest 1 to 20 evals on purpose. Unset, the suite must fit in 20.'
+  server-cap:
+    description: 'Chatvia: the server''s `EVALS_MAX_CASES`, if it is not 100. A run of this size needs `limit`.'
   eval-status:
     description: 'ResponseCX: only evals with these statuses, one a line. Each is one call.'
   agent-version:
-    description: 'ElevenLabs: the branch to test, by name or id. Retell: the number of the version to test.'
+    description: 'ElevenLabs: the branch to test, by name or id. Retell: a version''s number, `latest`, `latest_published`
+      or a tag. Unset, it is the latest, even if that is a draft.'
   suite-id:
-    description: 'Vapi: the simulation suite, which is required.'
+    description: 'Vapi: the simulation suite, which is required. Mastra: the dataset''s id or name, which is required.'
+  pass-when:
+    description: 'Mastra: required. One rule a line, such as `accuracy >= 0.8` or `toxicity <= 0.1`. The named scorers
+      are the ones that run, and a case passes if all rules hold.'
 outputs:
   verdict:
-    description: '`pass`, `fail` or `inconclusive`.'
+    description: '`pass`, `fail`, `inconclusive`, or `skipped` where `paths` started no run.'
     value: ${{ steps.gate.outputs.verdict }}
   reason:
     description: A stable code for the verdict's cause, such as `below-threshold` or `timeout`.
@@ -92,7 +111,7 @@ outputs:
     description: The sum of `passed`, `failed` and `ungraded`. Quarantined cases are in none of them.
     value: ${{ steps.gate.outputs.total }}
   regressions:
-    description: Steady cases that failed and passed no confirming run. Empty without a history.
+    description: Cases that broke, or may have. Empty where there was nothing to compare with.
     value: ${{ steps.gate.outputs.regressions }}
   run-id:
     description: The platform's id of the run. Empty on ResponseCX and with several suites.
@@ -100,6 +119,13 @@ outputs:
   run-url:
     description: The run's page on Chatvia or Vapi. Empty with several suites.
     value: ${{ steps.gate.outputs.run-url }}
+  agent-version:
+    description: The version or branch that was really tested, where the platform has them.
+    value: ${{ steps.gate.outputs.agent-version }}
+  tested:
+    description: The SHA-256 of the bytes of `agent-file` and then `instructions-file`, if it is proven that they ran.
+      Empty otherwise, and where suites differ in it.
+    value: ${{ steps.gate.outputs.tested }}
   history-artifact:
     description: The name to upload `history-file` under.
     value: ${{ steps.gate.outputs.history-artifact }}
@@ -109,42 +135,20 @@ runs:
   - id: install
     shell: bash
     run: |
-      python=$(command -v python3 || command -v python) || {
-        echo "::error::The gate needs Python 3.11 or later. Add actions/setup-python before this step."; exit 2
-      }
-      own=$("$python" -I "$GITHUB_ACTION_PATH/install.py")
-      echo "python=$own" >> "$GITHUB_OUTPUT"
+      probe='import sys, pip, venv; print(sys.version_info >= (3, 11), end="")'
+      while IFS= read -r python; do
+        answer=$("$python" -I -c "$probe" </dev/null 2>/dev/null) || continue
+        if [ "$answer" = True ]; then
+          own=$("$python" -I "$GITHUB_ACTION_PATH/install.py" </dev/null)
+          echo "python=$own" >> "$GITHUB_OUTPUT"
+          exit 0
+        fi
+      done <<< "$(type -aP python3 python python3.{14,13,12,11})"
+      echo "::error::The gate needs Python 3.11 or later, with pip. Add actions/setup-python before this step."
+      exit 2
   - id: gate
     shell: bash
     env:
-      INPUT_PLATFORM: ${{ inputs.platform }}
-      INPUT_AGENT_ID: ${{ inputs.agent-id }}
-      INPUT_NAME: ${{ inputs.name }}
-      INPUT_RUN_ID: ${{ inputs.run-id }}
-      INPUT_FAIL_FAST: ${{ inputs.fail-fast }}
-      INPUT_INSTRUCTIONS_FILE: ${{ inputs.instructions-file }}
-      INPUT_AGENT_FILE: ${{ inputs.agent-file }}
-      INPUT_MIN_PASS_RATE: ${{ inputs.min-pass-rate }}
-      INPUT_CRITICAL: ${{ inputs.critical }}
-      INPUT_QUARANTINE: ${{ inputs.quarantine }}
-      INPUT_MAX_REGRESSIONS: ${{ inputs.max-regressions }}
-      INPUT_CONFIRM_RUNS: ${{ inputs.confirm-runs }}
-      INPUT_TIMEOUT: ${{ inputs.timeout }}
-      INPUT_FAIL_ON: ${{ inputs.fail-on }}
-      INPUT_COMMENT_MODE: ${{ inputs.comment-mode }}
-      INPUT_DETAILS: ${{ inputs.details }}
-      INPUT_STATUS_CONTEXT: ${{ inputs.status-context }}
-      INPUT_HISTORY_FILE: ${{ inputs.history-file }}
-      INPUT_JSON_REPORT: ${{ inputs.json-report }}
-      INPUT_JUNIT_REPORT: ${{ inputs.junit-report }}
-      INPUT_API_KEY: ${{ inputs.api-key }}
-      INPUT_BASE_URL: ${{ inputs.base-url }}
-      INPUT_ALLOW_HTTP: ${{ inputs.allow-http }}
-      INPUT_GITHUB_TOKEN: ${{ inputs.github-token }}
-      INPUT_CONFIG: ${{ inputs.config }}
-      INPUT_LIMIT: ${{ inputs.limit }}
-      INPUT_EVAL_STATUS: ${{ inputs.eval-status }}
-      INPUT_AGENT_VERSION: ${{ inputs.agent-version }}
-      INPUT_SUITE_ID: ${{ inputs.suite-id }}
+      EVAL_GATE_INPUTS: ${{ toJSON(inputs) }}
       EVAL_GATE_PYTHON: ${{ steps.install.outputs.python }}
     run: exec "$EVAL_GATE_PYTHON" -I -u "$GITHUB_ACTION_PATH/../entrypoint.py"

@@ -16,8 +16,9 @@ def collecting(findings: list[Finding], log: Log) -> Iterator[None]:
     except GateError as error:
         findings.append(error.finding)
     except Exception as error:
-        log.debug(traceback.format_exc())
-        findings.append(finding(Reason.INTERNAL_ERROR, type(error).__name__))
+        # Without the exception's message, which can quote a case.
+        log.debug("".join(["Traceback:\n", *traceback.format_tb(error.__traceback__), type(error).__name__]))
+        findings.append(finding(Reason.INTERNAL_ERROR, type(error).__name__, said=str(error)))
 
 
 @contextmanager

@@ -1,11 +1,15 @@
 """`eval-gate check`: everything that can be found out for free."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any
 
-from gate.commands import history_source
 from gate.commands.boundary import collecting
 from gate.commands.connect import connect
+from gate.commands.context import Context
+from gate.commands.footing import Footing, find_footing
+from gate.forge.reader import Reader
 from gate.forge.surroundings import Surroundings
 from gate.model.finding import Finding, GateError
 from gate.model.policy import Policy
@@ -14,7 +18,7 @@ from gate.model.text import plural
 from gate.model.verdict import MISCONFIGURED, PASSED, UNDECIDED
 from gate.platforms.platform import Platform
 from gate.report import terminal
-from gate.runtime.deadline import Deadline
+from gate.rules.history import Past
 from gate.runtime.log import Log
 from gate.runtime.signals import Signals
 from gate.settings.settings import Settings
@@ -22,68 +26,84 @@ from gate.settings.suite import Suite
 
 
 async def check(settings: Settings, around: Surroundings, log: Log, signals: Signals) -> int:
-    deadline = Deadline(settings.step.timeout)
-    signals.notify(deadline.interrupt)
+    forge = Reader(around.event, settings.access.github_token, around.network) if around.event else None
+    context = Context(settings, around, forge, log)
+    signals.notify(context.deadline.interrupt)
     findings: list[Finding] = []
     with collecting(findings, log):
         if settings.mistakes:
             raise GateError(Reason.BAD_SETTINGS, *settings.mistakes)
         async with around.network.async_client() as client:
             log.line("✅ The settings are valid.")
-            of_suites = [
-                found
-                for suite, platform in zip(settings.suites, connect(settings, client, deadline), strict=True)
-                for found in await _check_suite(suite, platform, log)
-            ]
-        log.line(_history(settings))
-        log.line("Not checked: the GitHub token's permissions. No run was started.")
+            pairs = zip(settings.suites, connect(settings.suites, client, context.deadline), strict=True)
+            of_suites = [found for suite, adapter in pairs for found in await _check_suite(suite, adapter, context)]
+        if context.history.error and settings.step.history_file and not of_suites:
+            raise context.history.error
+        log.line("Not checked: the token's permission to write to the forge. No run was started.")
         return _exit_code(of_suites)
-    _show("", findings, log)
+    _show("", findings, context)
     return _exit_code(findings)
 
 
-async def _check_suite(suite: Suite, platform: Platform[Any], log: Log) -> list[Finding]:
+async def _check_suite(suite: Suite, platform: Platform[Any], context: Context) -> list[Finding]:
+    log = context.log
     findings: list[Finding] = []
     with collecting(findings, log):
         plan = await platform.prepare()
         if suite.run_id:
             await platform.attach(suite.run_id).read()
-        tried = "accepts the key" if platform.api.requests else "was not contacted"
-        icon = "✅" if platform.api.requests else "❔"
+        icon, tried = ("✅", "answers") if platform.api.requests else ("❔", "was not contacted")
         log.line(f"{icon} {suite.title}: {platform.title} at {suite.target.base_url} {tried}.")
         log.line(f"   It would judge run {suite.run_id}." if suite.run_id else f"   It would start {plan}.")
         log.line(f"   To pass: {'; '.join(_rules(suite.policy))}.")
+        for line in _comparison(await find_footing(suite, context), context):
+            log.line(f"   {line}")
         names = ", and the names in critical and quarantine" if suite.policy.critical or suite.policy.quarantine else ""
         log.line(f"   Not checked: {platform.unchecked}{names}.")
-    _show(f"{suite.title}: ", findings, log)
+    _show(f"{suite.title}: ", findings, context)
     return findings
-
-
-def _history(settings: Settings) -> str:
-    path = settings.step.history_file
-    if not path or not path.exists():
-        return "There is no history file yet." if settings.wants_history else "No history is kept."
-    history = history_source.read_file(path)
-    runs = (len(history[suite.title].runs) for suite in settings.suites if suite.title in history)
-    return f"✅ The history holds {plural(sum(runs), 'run')} under these names."
-
-
-def _show(prefix: str, findings: list[Finding], log: Log) -> None:
-    for found in findings:
-        log.line(f"❌ {prefix}{found.reason.title}")
-        for line in [*terminal.cause(found), f"What to do: {found.remedy}"]:
-            log.line(f"   {line}")
-
-
-def _exit_code(findings: list[Finding]) -> int:
-    codes = {found.reason.exit_code for found in findings}
-    return MISCONFIGURED if MISCONFIGURED in codes else UNDECIDED if codes else PASSED
 
 
 def _rules(policy: Policy) -> Iterator[str]:
     yield f"at least {policy.min_pass_rate.normalize():f}% of cases"
+    if policy.min_cases:
+        yield f"a suite of at least {plural(policy.min_cases, 'case')}"
     if policy.critical:
         yield f"every case that matches {', '.join(policy.critical)}"
     if policy.max_regressions is not None:
-        extra = plural(policy.confirm_runs, "extra run")
-        yield f"at most {plural(policy.max_regressions, 'regression')}, confirmed with up to {extra}"
+        budget = plural(policy.confirm_runs, "more suite-length")
+        yield f"at most {plural(policy.max_regressions, 'regression')}, confirmed with up to {budget}"
+
+
+def _comparison(footing: Footing, context: Context) -> Iterator[str]:
+    yield from footing.notes
+    if footing.base is not None:
+        other = "the base's version of the file" if footing.base else "the live agent"
+        yield f"Failing cases would also be run with {other}."
+    if footing.past and footing.baseline:
+        source = f"the artifacts of {footing.branch}" if footing.branch else context.settings.step.history_file
+        yield f"Baseline: {plural(footing.baseline.runs(partial=True), 'run')} from {source}, {_age(footing.past)}."
+    elif footing.past:
+        yield "Baseline: none yet. A run on the base branch starts the history."
+
+
+def _age(past: Past) -> str:
+    newest = past.runs[-1].at
+    if newest is None:
+        return "of unknown age"
+    days = (datetime.now(UTC) - newest).days
+    return f"the newest {plural(days, 'day')} old" if days > 0 else "the newest less than a day old"
+
+
+def _show(prefix: str, findings: list[Finding], context: Context) -> None:
+    for found in findings:
+        context.log.line(f"❌ {prefix}{found.reason.title}")
+        shown = found if context.show_details else replace(found, said="")
+        for line in [*terminal.cause(shown), f"What to do: {found.remedy}"]:
+            context.log.line(f"   {line}")
+
+
+def _exit_code(findings: list[Finding]) -> int:
+    if any(found.reason.exit_code == MISCONFIGURED for found in findings):
+        return MISCONFIGURED
+    return UNDECIDED if findings else PASSED

@@ -1,15 +1,18 @@
 """`eval-gate demo`: the real gate, over real HTTP, against a simulated Chatvia."""
 
 import tempfile
-from collections.abc import Mapping
+from contextlib import chdir
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gate.commands.run import GateStep
 from gate.forge import surroundings
+from gate.forge.place import Place
 from gate.model.censor import Censor
 from gate.model.reason import Reason
 from gate.model.verdict import PASSED, UNDECIDED
 from gate.report import markdown
+from gate.report.result import Result
 from gate.rules import history_format
 from gate.rules.history import Entry, Past
 from gate.rules.marks import PASS
@@ -20,22 +23,33 @@ from gate.settings.resolve import resolve
 from gate.simulator.agent import Agent
 from gate.simulator.chatvia import Chatvia
 from gate.simulator.server import Server
-from gate.simulator.support_suite import support_suite
+from gate.simulator.support_suite import PROMPT, prompted_suite, support_suite
 
-_AGENT = "a3f9c2e17b4d08"
+_LIVE, _STAGING = "a3f9c2e17b4d08", "b71e04c9d2a653"
 _FLAKY = {"Boot sizing": "PFPPFPPPFP"}
+_PROMPT_FILE, _BASE_FILE, _HISTORY_FILE = "prompt.md", "base-prompt.md", "history.json"
+_NAME = "Simulated support agent"
+
+
+@dataclass(frozen=True)
+class _Scene:
+    name: str
+    story: str
+    prompt: str
+    expected: Reason
+
+
 _SCENES = (
-    (
-        "failing",
-        "A change breaks three answers.",
-        ("Refund window", "Hands over to a person", "Shipping to Canada"),
-        Reason.BELOW_THRESHOLD,
+    _Scene(
+        "flake",
+        "A pull request rewords the prompt, and a flaky case happens to fail. It is excused.",
+        PROMPT + "Be brief.\n",
+        Reason.THRESHOLD_MET,
     ),
-    ("passing", "The answers are fixed.", (), Reason.THRESHOLD_MET),
-    (
+    _Scene(
         "regression",
-        "The rate is met, but a steady case broke. With max-regressions: 0 it is caught; the flaky case is not blamed.",
-        ("Refund window", "Boot sizing"),
+        "A pull request changes one line, from 30 days to 14. The pass rate is met, but the break is caught.",
+        PROMPT.replace("30 days", "14 days"),
         Reason.REGRESSIONS,
     ),
 )
@@ -43,31 +57,47 @@ _SCENES = (
 
 async def demo(log: Log, signals: Signals) -> int:
     folder = Path(tempfile.mkdtemp(prefix="eval-gate-demo-"))
-    agent = Agent([], workers=4)
-    simulator = Chatvia({_AGENT: agent})
     log.line("This demo is simulated: the gate is real, but the platform runs on this machine and nothing is billed.")
-    with Server(simulator) as server:
-        inputs = {"platform": "chatvia", "base-url": server.url, "agent-id": _AGENT, "api-key": simulator.key}
-        inputs["name"] = "Simulated support agent"
-        for number, (scene, story, failing, expected) in enumerate(_SCENES, 1):
+    with chdir(folder):
+        files.write(Path(_BASE_FILE), [PROMPT])
+        files.write(Path(_HISTORY_FILE), [history_format.dump((_past(),))])
+        for number, scene in enumerate(_SCENES, 1):
             log.line()
-            log.line(f"── {number} of {len(_SCENES)}. {story}")
-            agent.cases = support_suite(*failing, seconds=0.15 if number == 1 else 0.08)
-            if expected is Reason.REGRESSIONS:
-                inputs |= _with_history(folder / "history.json", inputs["name"])
-            settings = resolve(inputs, {}, in_actions=False)
-            result = await GateStep(settings, surroundings.read({}, in_actions=False), log, Censor([]), signals).run()
-            files.write(folder / f"{scene}.md", [markdown.render(result, markdown.COMMENT_BYTES)])
-            if result.reason is not expected:
+            log.line(f"── {number} of {len(_SCENES)}. {scene.story}")
+            result = await _play(scene, log, signals)
+            files.write(Path(f"{scene.name}.md"), [markdown.render(result, markdown.COMMENT_BYTES)])
+            if result.reason is not scene.expected:
                 return UNDECIDED
     log.line()
-    log.line("The Markdown that a pull request would get:")
-    for scene, *_ in _SCENES:
-        log.line(f"  {folder / scene}.md")
+    log.line("The Markdown that each pull request would get:")
+    for scene in _SCENES:
+        log.line(f"  {folder / scene.name}.md")
     return PASSED
 
 
-def _with_history(path: Path, name: str) -> Mapping[str, str]:
+async def _play(scene: _Scene, log: Log, signals: Signals) -> Result:
+    files.write(Path(_PROMPT_FILE), [scene.prompt])
+    staging = Agent([], workers=10, name="Support (staging)", behaviour=prompted_suite(seconds=0.1))
+    simulator = Chatvia({_LIVE: Agent([], instructions=PROMPT), _STAGING: staging})
+    with Server(simulator) as server:
+        inputs = {
+            "name": _NAME,
+            "platform": "chatvia",
+            "base-url": server.url,
+            "api-key": simulator.key,
+            "agent-id": _LIVE,
+            "staging-agent-id": _STAGING,
+            "instructions-file": _PROMPT_FILE,
+            "base-file": _BASE_FILE,
+            "history-file": _HISTORY_FILE,
+            "min-pass-rate": "80",
+            "max-regressions": "0",
+            "confirm-runs": "4",
+        }
+        around = replace(surroundings.read({}, in_actions=False, has_terminal=True), place=Place(in_change=True))
+        return await GateStep(resolve(inputs, {}, in_actions=False), around, log, Censor([]), signals).run()
+
+
+def _past() -> Past:
     cases = {case.name: _FLAKY.get(case.name, PASS * 10) for case in support_suite()}
-    files.write(path, [history_format.dump({name: Past((Entry(None, None),) * 10, cases)})])
-    return {"history-file": str(path), "max-regressions": "0"}
+    return Past((Entry(None, None),) * 10, cases, _NAME)

@@ -1,81 +1,99 @@
-"""Where the history comes from and goes to: the history file, else the base branch's newest artifact."""
+"""Where a step's history comes from and goes to: the base branch's artifacts, the default branch's, or the file."""
 
-import asyncio
+from collections.abc import Iterable
 from pathlib import Path
 
+from gate.commands.asking import ask
+from gate.commands.history_artifacts import BranchHistory
+from gate.forge.artifact import artifact_name
 from gate.forge.errors import ForgeError
-from gate.forge.session import Session
+from gate.forge.place import Place
+from gate.forge.reader import Reader
 from gate.model.censor import Censor
 from gate.model.finding import GateError
 from gate.model.reason import Reason
-from gate.report.result import Result
 from gate.rules import history_format
-from gate.rules.history import History, Past
+from gate.rules.history import Past
+from gate.rules.history_format import Stamp
+from gate.rules.ownership import lacking, owners_of, past_of
 from gate.runtime import files
 from gate.runtime.deadline import Deadline
+from gate.runtime.log import Log
 from gate.settings.settings import Settings
-
-_FETCH_SECONDS = 10
-"""How long the download may go on once a run has ended."""
-
-
-def read_file(path: Path) -> History:
-    try:
-        with path.open("rb") as file:
-            return history_format.parse(file.read(history_format.MAX_BYTES + 1))
-    except OSError as error:
-        raise GateError(Reason.HISTORY_UNAVAILABLE, f"{path}: {error.strerror}") from None
 
 
 class HistorySource:
-    def __init__(self, settings: Settings, github: Session | None, deadline: Deadline) -> None:
-        self._path, self._deadline = settings.step.history_file, deadline
-        self._history: History = {}
-        self._fetch: asyncio.Future[bytes | None] | None = None
-        self.wanted = settings.wants_history
+    def __init__(self, settings: Settings, forge: Reader | None, log: Log) -> None:
+        self._title, self._path, self._log = settings.title, settings.step.history_file, log
+        self._forge = forge if settings.access.github_token else None
+        self._owners = {suite.title: suite.subject for suite in settings.suites}
+        self._pasts: list[Past] = []
+        self._branches: dict[str, str] = {}
+        self._stamp: Stamp | None = None
         self.error: GateError | None = None
-        if self.wanted and self._path and self._path.exists():
-            try:
-                self._history = read_file(self._path)
-            except GateError as error:
-                self.error = error
-        elif self.wanted and github:
-            self._fetch = github.fetch_history(self._path.name if self._path else None)
 
-    def check_file(self) -> None:
-        """Raises what is known to be wrong already, so that no run is paid for in vain."""
-        if self.error and not self._fetch:
-            raise self.error
-
-    async def read(self) -> History:
-        if self._fetch and not self._fetch.done():
-            async with self._deadline.guard():
-                await asyncio.wait([self._fetch], timeout=_FETCH_SECONDS)
-        if self._fetch and not self._history and not self.error:
-            try:
-                content = self._fetched(self._fetch)
-                self._history = {} if content is None else history_format.parse(content)
-            except GateError as error:
-                self.error = error
-        if self.error:
-            raise self.error
-        return self._history
-
-    async def record(self, result: Result, censor: Censor, workspace: Path | None) -> None:
-        """Add each suite's first run. A history that could not be read is left as it is."""
-        if self._path and not self.error:
-            pasts = dict(await self.read())
-            for suite in result.suites:
-                if suite.run:
-                    pasts[suite.name] = pasts.get(suite.name, Past()).after(suite.run, result.commit)
-            files.write(self._path, [history_format.dump(censor.record(pasts))], workspace)
-
-    @staticmethod
-    def _fetched(fetch: asyncio.Future[bytes | None]) -> bytes | None:
-        cause = "The history artifact could not be fetched."
-        if not fetch.done():
-            raise GateError(Reason.HISTORY_UNAVAILABLE, "GitHub did not answer in time.", cause=cause)
+    async def load(self, place: Place, deadline: Deadline) -> None:
+        """Sets `error` if the history cannot be read."""
         try:
-            return fetch.result()
+            if self._forge:
+                await ask(self._load_artifacts(self._forge), deadline)
+            if self._path and self._path.exists() and (place.on_base or self._lacking()):
+                self._load_file(self._path, place)
         except ForgeError as error:
-            raise GateError(Reason.HISTORY_UNAVAILABLE, str(error), cause=cause) from None
+            cause = "The history artifact could not be fetched."
+            self.error = GateError(Reason.HISTORY_UNAVAILABLE, cause=cause, remedy=str(error))
+        except GateError as error:
+            if error.reason is not Reason.HISTORY_UNAVAILABLE:
+                raise
+            self.error = error
+
+    def past(self, name: str) -> Past:
+        return past_of(name, self._owners, tuple(self._pasts))
+
+    def branch(self, name: str) -> str | None:
+        """The branch whose artifacts hold the suite's past. None if it is from the file."""
+        return self._branches.get(name)
+
+    def save(self, pasts: Iterable[Past], censor: Censor, workspace: Path | None) -> None:
+        """`pasts` replace what was read of their suites."""
+        if not self._path:
+            return
+        kept = {name: self.past(name) for name in self._owners} | {past.name: past for past in pasts}
+        for past in self._pasts:
+            if not owners_of(past, self._owners):
+                kept[past.name] = kept[past.name].merge(past) if past.name in kept else past
+        history = tuple(past for past in kept.values() if past.runs)
+        text = history_format.dump(censor.record(history), self._stamp)
+        if len(text.encode()) > history_format.MAX_BYTES:
+            raise GateError(Reason.HISTORY_UNAVAILABLE, cause="It is too large. Split the suites between steps.")
+        if history:
+            files.write(self._path, [text], workspace)
+
+    async def _load_artifacts(self, forge: Reader) -> None:
+        event = await forge.located()
+        file_name = self._path.name if self._path else None
+        # A branch without a history, such as the base of a stacked pull request, goes by the default branch's.
+        for branch in dict.fromkeys(filter(None, (event.base_branch, event.default_branch))):
+            if wanted := self._lacking():
+                found = BranchHistory(forge, branch, self._owners, file_name, self._log)
+                await found.gather(artifact_name(self._title, branch))
+                self._adopt(found.pasts, wanted)
+                self._branches |= dict.fromkeys(wanted - self._lacking(), branch)
+                self._stamp = self._stamp or Stamp(branch, event.run_id, frozenset(found.included))
+
+    def _load_file(self, path: Path, place: Place) -> None:
+        try:
+            with path.open("rb") as file:
+                history, stamp = history_format.parse(file.read(history_format.MAX_BYTES + 1))
+        except OSError as error:
+            raise GateError(Reason.HISTORY_UNAVAILABLE, f"{path}: {error.strerror}") from None
+        # A runner that keeps its workspace may hold another branch's file.
+        ours = place.on_base and (stamp is None or stamp.branch == place.base_branch)
+        self._adopt(history, set(self._owners) if ours else self._lacking())
+
+    def _adopt(self, pasts: Iterable[Past], wanted: set[str]) -> None:
+        """Takes the pasts of the wanted suites, and those of suites that this step does not have."""
+        self._pasts += (past for past in pasts if wanted.issuperset(owners_of(past, self._owners)))
+
+    def _lacking(self) -> set[str]:
+        return lacking(self._owners, self._pasts)

@@ -5,14 +5,15 @@ from gate.forge import runner
 from gate.forge.session import Session
 from gate.forge.surroundings import Surroundings
 from gate.model.verdict import PASSED, Verdict
-from gate.report import json_report, junit, markdown, outputs, terminal, wording
+from gate.report import json_report, junit, markdown, outputs, terminal
+from gate.report.headline import status
 from gate.report.result import Result
 from gate.runtime import files
 from gate.runtime.log import Log
 from gate.settings.step import Step
 
 
-async def publish(result: Result, step: Step, around: Surroundings, github: Session | None, log: Log) -> None:
+async def publish(result: Result, step: Step, around: Surroundings, forge: Session | None, log: Log) -> None:
     # Local files come first: they are what is left if the runner kills the step.
     if around.output_file:
         with saving("The step's outputs", log):
@@ -27,17 +28,28 @@ async def publish(result: Result, step: Step, around: Surroundings, github: Sess
                 files.write(path, render(result), around.workspace)
     for line in terminal.render(result):
         log.line(line)
-    level = "error" if result.exit_code != PASSED else "notice" if result.verdict is Verdict.PASS else "warning"
-    log.annotate(level, wording.annotation(result))
-    if github and (warning := await _post(result, github)):
+    log.annotate(_level(result), terminal.annotation(result))
+    if forge and (warning := await _post(result, forge)):
         log.warn(warning)
 
 
-async def _post(result: Result, github: Session) -> str | None:
-    state = "success" if result.exit_code == PASSED else "failure" if result.verdict is Verdict.FAIL else "error"
-    return await github.post(
+def _level(result: Result) -> str:
+    if result.exit_code != PASSED:
+        return "error"
+    return "warning" if result.verdict.is_red else "notice"
+
+
+def _state(result: Result) -> str:
+    if result.exit_code == PASSED:
+        return "success"
+    return "failure" if result.verdict is Verdict.FAIL else "error"
+
+
+async def _post(result: Result, forge: Session) -> str | None:
+    return await forge.post(
         markdown.render(result, markdown.COMMENT_BYTES),
-        passed=result.verdict is Verdict.PASS,
-        state=state,
-        description=wording.status(result),
+        passed=not result.verdict.is_red,
+        state=_state(result),
+        description=status(result),
+        create=result.verdict is not Verdict.SKIPPED,
     )

@@ -1,155 +1,135 @@
 """Takes one suite from its first request to its judgement."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import groupby
 from typing import Any
 
 from gate.commands.boundary import collecting
-from gate.commands.history_source import HistorySource
-from gate.model.finding import Finding, GateError
+from gate.commands.context import Context
+from gate.commands.footing import Footing, find_footing
+from gate.commands.suite_runs import SuiteRuns
+from gate.forge.threads import background
+from gate.model.finding import Finding
 from gate.model.order import Order
-from gate.model.reason import Reason
-from gate.model.run import Run
-from gate.model.verdict import Verdict
-from gate.platforms.handle import Handle
+from gate.model.text import plural
 from gate.platforms.platform import Platform
 from gate.report.result import SuiteResult
 from gate.rules.difference import Difference, difference
-from gate.rules.evidence import Evidence
+from gate.rules.evidence import Evidence, ExtraRun, Situation
 from gate.rules.history import Past
 from gate.rules.judge import judge
-from gate.rules.next_runs import next_runs
-from gate.runtime.log import Log
+from gate.rules.judgement import Judgement
+from gate.rules.next_runs import decided, next_runs, runs_to_fill
+from gate.rules.recording import check_time, recorded
+from gate.rules.threshold import coin_toss
 from gate.settings.suite import Suite
 
 _COMPARISON_SECONDS = 1
 
 
-@dataclass
 class SuiteGate:
-    suite: Suite
-    platform: Platform[Any]
-    history: HistorySource
-    log: Log
-    show_details: bool
-    _runs: list[Run] = field(default_factory=list)
-    _past: Past | None = None
-    _unchecked: str | None = None
-    _findings: list[Finding] = field(default_factory=list)
-    _notes: list[str] = field(default_factory=list)
-    _previous: asyncio.Task[Run | None] | None = None
+    def __init__(self, suite: Suite, platform: Platform[Any], context: Context) -> None:
+        self._suite, self._platform, self._context = suite, platform, context
+        self._runs = SuiteRuns(suite, platform, context)
+        self._footing = Footing(context.around.place)
+        self.past: Past | None = None
+        """The suite's past with this check in it, if that is to be kept."""
 
     async def run(self) -> SuiteResult:
-        suite = self.suite
-        with collecting(self._findings, self.log):
+        began = datetime.now(UTC)
+        findings: list[Finding] = []
+        with collecting(findings, self._context.log):
             await self._first_run()
-            await self._read_history()
-        judgement = judge(self._evidence, suite.policy)
-        while not suite.run_id and (orders := next_runs(self._evidence, judgement, suite.policy)):
-            await self._confirm(orders[0])
-            judgement = judge(self._evidence, suite.policy)
+        evidence = Evidence(self._runs.first, self._footing.baseline, self._situation, findings=tuple(findings))
+        policy = self._suite.policy
+        judgement = judge(evidence, policy)
+        while orders := next_runs(evidence, judgement, policy, self._runs.room):
+            evidence = await self._round(evidence, orders)
+            judgement = judge(evidence, policy)
+        self._record(evidence, judgement, began)
+        return await self._result(evidence, judgement)
+
+    @property
+    def _situation(self) -> Situation:
+        suite, footing = self._suite, self._footing
+        same = footing.base is not None and footing.base.same_as(suite.target.revision)
+        keeps_history = footing.past is not None and self._context.settings.step.history_file is not None
+        return Situation(
+            self._platform.chooses_cases,
+            self._platform.most_repeats,
+            may_start=not suite.run_id,
+            of_files=bool(suite.files),
+            runs_base=footing.base is not None and not same,
+            same_as_base=same,
+            on_base=footing.place.on_base,
+            records=footing.place.on_base and keeps_history,
+            commit=footing.place.commit,
+        )
+
+    async def _first_run(self) -> None:
+        finding_footing = background(find_footing(self._suite, self._context))
+        await self._platform.prepare()
+        self._footing = await finding_footing
+        records = self._situation.records
+        if self._suite.fail_fast and records:
+            self._runs.notes.append("`fail-fast` does not apply on the base branch, whose history needs whole runs.")
+        compares = self._footing.past is not None or self._footing.base is not None
+        await self._runs.run_first(fail_fast=self._suite.fail_fast and not records, with_previous=not compares)
+
+    async def _round(self, evidence: Evidence, orders: Sequence[Order]) -> Evidence:
+        """Where the two sides take turns, the base's is not paid for if the change's has decided."""
+        policy = self._suite.policy
+        turns = [orders]
+        if self._platform.takes_turns:
+            turns = [list(side) for _, side in groupby(orders, lambda order: order.of_base)]
+        done: list[ExtraRun] = []
+
+        def is_decided(pending: Sequence[ExtraRun]) -> bool:
+            return decided(evidence, policy, [*done, *pending])
+
+        for turn in turns:
+            done.extend(await self._runs.run_together(turn, self._footing.base, is_decided))
+            if any(extra.run.finding for extra in done) or is_decided([]):
+                break
+        return evidence.after(done)
+
+    def _record(self, evidence: Evidence, judgement: Judgement, began: datetime) -> None:
+        past, suite = self._footing.past, self._suite
+        if past is not None and evidence.situation.records:
+            at = check_time(past, evidence.situation.commit, began, of_files=evidence.situation.of_files)
+            self.past = past.merge(recorded(evidence, judgement, at, suite.subject.scope))
+
+    async def _result(self, evidence: Evidence, judgement: Judgement) -> SuiteResult:
+        suite, footing, run = self._suite, self._footing, evidence.first
+        notes = [*(run.notes if run else ()), *footing.notes, *self._runs.notes]
+        if missing := runs_to_fill(evidence, suite.policy):
+            notes.append(
+                f"The history is still {plural(missing, 'run')} short of `baseline-runs`. The next job goes on."
+            )
         return SuiteResult(
             suite.title,
             suite.subject,
             suite.policy,
-            judgement,
-            run=self._runs[0] if self._runs else None,
-            extra_runs=tuple(run.id for run in self._runs[1:]),
-            notes=(*(self._runs[0].notes if self._runs else ()), *self._notes),
-            unchecked=self._unchecked,
-            trend=self._past.counts if self._past else (),
+            replace(judgement, inquiry=None),
+            run=run,
+            extra_runs=tuple(extra.run.id for extra in evidence.extra_runs if extra.run.total),
+            extra_cases=sum(evidence.cost(extra.order) for extra in evidence.extra_runs if extra.run.total),
+            notes=tuple(dict.fromkeys(notes)),
+            basis=footing.basis(evidence.situation),
+            coin_toss=coin_toss(judgement, footing.baseline, suite.policy) if footing.baseline else None,
             difference=await self._difference(),
         )
 
-    @property
-    def _evidence(self) -> Evidence:
-        return Evidence(next(iter(self._runs), None), tuple(self._runs[1:]), self._past, tuple(self._findings))
-
-    async def _first_run(self) -> None:
-        suite = self.suite
-        if suite.policy.max_regressions is not None:
-            self.history.check_file()
-        await self.platform.prepare()
-        if not suite.run_id:
-            self.log.line(f"{suite.title}: starting a run on {self.platform.title}")
-        handle = (
-            self.platform.attach(suite.run_id)
-            if suite.run_id
-            else await self.platform.start(Order(), suite.target.revision)
-        )
-        if handle.run.id and not self.history.wanted:
-            self._previous = asyncio.create_task(self._fetch_previous(handle.run.id))
-        await self._follow(handle, may_stop_early=suite.fail_fast)
-
-    async def _confirm(self, order: Order) -> None:
-        self.log.line(f"{self.suite.title}: starting another run, to confirm suspected regressions ({len(order.keys)})")
-        findings: list[Finding] = []
-        with collecting(findings, self.log):
-            await self._follow(await self.platform.start(order, self.suite.target.revision), may_stop_early=False)
-            findings += filter(None, [self._runs[-1].finding])
-        self._findings += (
-            replace(each, cause=f"Regressions could not be confirmed. {each.cause}") for each in findings
-        )
-
-    async def _follow(self, handle: Handle, *, may_stop_early: bool) -> None:
-        title = self.suite.title
-        async with handle:
-            self._runs.append(handle.run)
-            if handle.run.id:
-                self.log.line(f"{title}: waiting for run {handle.run.id}")
-                self.log.progress(title, 0, handle.run.total)
-            run = await handle.wait(
-                lambda run: self.log.progress(title, len(run.cases), run.total),
-                self._doomed if may_stop_early else None,
-            )
-        self._runs[-1] = run if self.show_details and len(self._runs) == 1 else run.without_details()
-        if handle.unfinished:
-            self._note_leaving(handle)
-
-    def _doomed(self, run: Run) -> bool:
-        return judge(Evidence(run), self.suite.policy).verdict is Verdict.FAIL
-
-    def _note_leaving(self, handle: Handle) -> None:
-        """Say what became of a run that was not awaited to its end."""
-        run = handle.run
-        if not run.finding:
-            self._notes.append(f"`fail-fast` stopped the wait after {len(run.cases)} of {run.total} cases.")
-        if handle.cancelled:
-            self._notes.append("The gate cancelled the run on the platform, so it cannot be resumed.")
-            return
-        refused = "The platform did not confirm the request to cancel. " if handle.cancelled is False else ""
-        if len(self._runs) > 1:
-            self._notes.append(f"{refused}The confirming run `{run.id}` goes on.")
-        else:
-            self._notes.append(f"{refused}The run goes on. To judge it at no new cost, set `run-id: {run.id}`.")
-
-    async def _read_history(self) -> None:
-        if not self.history.wanted or not self._runs[0].total:
-            return
-        try:
-            past = (await self.history.read()).get(self.suite.title)
-        except GateError as error:
-            self._unchecked = "the history could not be read"
-            if self.suite.policy.max_regressions is not None or error.reason is Reason.INTERRUPTED:
-                raise
-        else:
-            self._past = past if past and past.cases else None
-            self._unchecked = None if self._past else "no history yet"
-
-    async def _fetch_previous(self, run_id: str) -> Run | None:
-        # It is only shown, so no trouble with it may touch the verdict.
-        with collecting([], self.log):
-            previous = await self.platform.previous(run_id)
-            return previous and previous.without_details()
-        return None
-
     async def _difference(self) -> Difference | None:
-        if not self._previous:
+        run = self._runs.first
+        if not self._runs.previous or not run:
             return None
-        run = self._runs[0]
         with suppress(TimeoutError):
-            previous = await asyncio.wait_for(self._previous, _COMPARISON_SECONDS if run.finished else 0)
+            previous = await asyncio.wait_for(self._runs.previous, _COMPARISON_SECONDS if run.finished else 0)
             if previous and previous.finished and not previous.finding and run.cases:
                 return difference(previous, run)
         return None

@@ -25,6 +25,14 @@ def read(client: Client, path: str) -> bytes | None:
     return content
 
 
+def read_tested(client: Client, path: str) -> bytes | None:
+    """The file at the commit under test."""
+    commit = client.event.sha
+    if not commit:
+        raise ForgeError("The event names no commit. Run the gate on `pull_request`.")
+    return attempt(lambda: _read(client, path, commit), commits.PERMISSION)
+
+
 def _base(client: Client) -> str:
     event = client.event
     if event.merge_sha:

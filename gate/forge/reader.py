@@ -81,6 +81,17 @@ class Reader:
 
         return await in_thread(work)
 
+    async def tested_file(self, path: str) -> bytes | None:
+        """As `base_file`, at the commit under test."""
+        event = await self.located()
+
+        def work() -> bytes | None:
+            from gate.forge import base_files
+
+            return base_files.read_tested(self._client(event), path)
+
+        return await in_thread(work)
+
     def _client(self, event: Event) -> "Client":
         from gate.forge.client import Client
 

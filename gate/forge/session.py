@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
-from gate.forge.artifact import Trust, artifact_name
 from gate.forge.errors import ForgeError
 from gate.forge.event import Event
 from gate.forge.reader import Reader
@@ -45,25 +44,6 @@ class Session(Reader):
         with suppress(ForgeError):
             return await self._in_time(self._located, share=0.4)
         return self._event if self._event.on_base else replace(self._event, in_change=True)
-
-    def artifact_name(self, event: Event) -> str | None:
-        return artifact_name(self._wishes.title, event.base_branch) if event.base_branch else None
-
-    def fetch_history(self, file_name: str | None) -> asyncio.Future[bytes | None]:
-        async def fetch() -> bytes | None:
-            await asyncio.sleep(HEAD_START_SECONDS)
-            event = await self.located()
-            name, branch = self.artifact_name(event), event.base_branch
-            if not name or not branch:
-                raise ForgeError("The event names no base branch. Provide the history in history-file.")
-            for artifact in await self.artifacts(name, branch):
-                if await self.trust(artifact, branch) is Trust.DIRECT:
-                    content = await self.download(artifact, file_name)
-                    if content is not None:
-                        return content
-            return None
-
-        return background(fetch())
 
     async def post(self, body: str, *, passed: bool, state: str, description: str, create: bool = True) -> str | None:
         """Write the comment and the status. Returns one warning for all that went wrong.

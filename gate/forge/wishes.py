@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 @dataclass(frozen=True)
 class Wishes:
     token: str | None = field(repr=False)
-    title: str
     identity: str
     """Names the comment."""
     subject: str
@@ -14,4 +13,3 @@ class Wishes:
     comment_mode: str
     may_create_comment: bool
     status_context: str | None
-    history: bool

@@ -16,3 +16,8 @@ class Options:
     def version(self) -> str | None:
         """The version of the agent that was asked for."""
         return None
+
+    @property
+    def overwrites(self) -> str | None:
+        """The id of the agent that the gate writes to."""
+        return None

@@ -12,3 +12,6 @@ class Order:
     """How often each case is run. A run then lists a case once for each time."""
     of_base: bool = False
     """Whether it is a run of the base's revision, and not of the change's."""
+
+    fills_history: bool = False
+    """Whether `baseline-runs` asked for it, so that it is not paid from `confirm-runs`."""

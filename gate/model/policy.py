@@ -22,5 +22,11 @@ class Policy:
         0, 100_000, "How many confirmed regressions are tolerated. Unset, they are shown and not gated."
     )
     confirm_runs: int = whole(
-        0, 10, "Most extra runs spent confirming suspected regressions. Used only with `max-regressions`.", "2"
+        0,
+        10,
+        "The most that `max-regressions` may spend on further runs, in suite-lengths: that many whole runs, "
+        "or as many single cases as they would hold.",
+        "2",
     )
+    baseline_runs: int = whole(1, 30, "On the base branch: run until the history holds this many runs.", "1")
+    min_cases: int | None = whole(1, 1_000_000, "A suite with fewer cases than this is inconclusive.")

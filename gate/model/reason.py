@@ -9,6 +9,12 @@ class Reason(Enum):
     """A member's name is its public code: BELOW_THRESHOLD is `below-threshold`."""
 
     THRESHOLD_MET = (PASSED, "passed", "The pass rate meets `min-pass-rate`, and no other rule objects.", "Nothing.")
+    PATHS_UNCHANGED = (
+        PASSED,
+        "skipped",
+        "The change touches no file in `paths`, so no run was started.",
+        "Nothing.",
+    )
     CRITICAL_FAILED = (
         FAILED,
         "a critical case failed",
@@ -18,8 +24,14 @@ class Reason(Enum):
     REGRESSIONS = (
         FAILED,
         "regressions",
-        "More cases that pass steadily on the base branch now fail than `max-regressions` allows.",
-        "Fix the regressed cases. If the new behaviour is intended, update or `quarantine` them.",
+        "More cases broke than `max-regressions` allows.",
+        "Fix the broken cases. If the new answers are intended, update the cases on the platform or `quarantine` them.",
+    )
+    MANY_LOSSES = (
+        FAILED,
+        "many cases got worse",
+        "Many cases pass less often than on the base, by more than chance explains.",
+        "Look for what the failing cases share, such as an instruction or the model, and undo or refine that.",
     )
     BELOW_THRESHOLD = (
         FAILED,
@@ -140,8 +152,44 @@ class Reason(Enum):
     REGRESSIONS_UNKNOWN = (
         UNDECIDED,
         "regressions could not be ruled out",
-        "Cases that pass steadily on the base branch have no grade, or failed and could not be run again.",
-        "Re-run this job, without `run-id`.",
+        "Cases that may have broken have no grade, or could not be run again.",
+        "Re-run this job once the platform grades every case, with a `timeout` that leaves time for confirming runs.",
+    )
+    NO_BASELINE = (
+        UNDECIDED,
+        "nothing to compare with",
+        "Some cases did not pass, and there is no history to show whether they passed before.",
+        "Run this workflow on the base branch with `history-file`, upload that file, then re-run this job.",
+    )
+    TOO_LITTLE_EVIDENCE = (
+        UNDECIDED,
+        "a case may have broken",
+        "A case that always passed now always fails, but there are too few runs to rule out chance.",
+        "Fix the case if it is broken. For a firm verdict, set `baseline-runs: 10` or more, or raise `confirm-runs`.",
+    )
+    BASE_UNSETTLED = (
+        UNDECIDED,
+        "the base branch may be broken",
+        "A case fails here, but also failed in the base branch's latest run, where that was not confirmed.",
+        "Re-run the base branch's job with `max-regressions` set, then re-run this job.",
+    )
+    BASE_UNAVAILABLE = (
+        UNDECIDED,
+        "the base's file could not be read",
+        "The base commit's file could not be fetched, and there is no history. No run was started.",
+        "Grant `contents: read`, or name a copy of the base's file in `base-file`.",
+    )
+    SUITE_TOO_SMALL = (
+        UNDECIDED,
+        "too few cases",
+        "The suite has fewer cases than `min-cases`.",
+        "Restore or activate the missing cases on the platform. If the cut is planned, lower `min-cases`.",
+    )
+    SUITE_SHRANK = (
+        UNDECIDED,
+        "the suite shrank",
+        "The run lacks half or more of the cases that the base branch ran.",
+        "Restore the cases on the platform. If the cut is planned, run the base branch's job to record it.",
     )
     HISTORY_UNAVAILABLE = (
         UNDECIDED,
@@ -261,4 +309,10 @@ class Reason(Enum):
 
     @property
     def verdict(self) -> Verdict:
+        if self is Reason.PATHS_UNCHANGED:
+            return Verdict.SKIPPED
         return {PASSED: Verdict.PASS, FAILED: Verdict.FAIL}.get(self.exit_code, Verdict.INCONCLUSIVE)
+
+
+ALWAYS_RED = (Reason.INTERRUPTED, Reason.INTERNAL_ERROR)
+"""No setting lets these through."""

@@ -17,3 +17,7 @@ class Revision:
 
     def __bool__(self) -> bool:
         return self.digest is not None
+
+    def same_as(self, other: "Revision") -> bool:
+        """Whether both would be sent alike, however their files are laid out."""
+        return (self.instructions, self.configuration) == (other.instructions, other.configuration)

@@ -1,12 +1,17 @@
-"""The three verdicts, and the exit codes."""
+"""The verdicts from best to worst, and the exit codes."""
 
 from enum import StrEnum
 
 
 class Verdict(StrEnum):
+    SKIPPED = "skipped"
     PASS = "pass"
     INCONCLUSIVE = "inconclusive"
     FAIL = "fail"
+
+    @property
+    def is_red(self) -> bool:
+        return self in (Verdict.INCONCLUSIVE, Verdict.FAIL)
 
 
 # Exit codes.

@@ -29,8 +29,11 @@ def refusing_unsendable(*, of_base: bool = False) -> Iterator[None]:
     try:
         yield
     except Unsendable as error:
-        cause = "The base's version of the agent cannot be sent, so it was not run." if of_base else ""
-        raise GateError(Reason.BAD_SETTINGS, str(error), cause=cause) from None
+        if not of_base:
+            raise GateError(Reason.BAD_SETTINGS, str(error)) from None
+        cause = "The base's version of the agent cannot be sent, so it was not run."
+        remedy = "Name a version that works in `base-file`."
+        raise GateError(Reason.BASE_UNAVAILABLE, str(error), cause=cause, remedy=remedy) from None
 
 
 @contextmanager

@@ -25,12 +25,14 @@ OptionsT = TypeVar("OptionsT", bound=Options)
 class Platform(ABC, Generic[OptionsT]):
     title: ClassVar[str]
     default_url: ClassVar[str] = ""
+    keeps_path: ClassVar[bool] = False
+    """Whether a path in `base-url` is the API's own prefix, so that a last `/v1` must stay."""
     options_type: ClassVar[type[Options]] = Options
     refuses: ClassVar[frozenset[str]] = frozenset({"agent-file"})
     """The common settings that it cannot honour."""
     needs_key: ClassVar[bool] = True
-    chooses_cases: ClassVar[bool] = False
-    """Whether a run can hold only the cases of an order."""
+    chooses_cases: bool = False
+    """Whether a run can hold only the cases of an order. `prepare` may find that it cannot."""
     most_repeats: ClassVar[int] = 1
     """The most repeats that one order may ask for."""
     takes_turns: ClassVar[bool] = False

@@ -6,11 +6,24 @@ from collections.abc import Iterator
 from gate.model.case import Details
 from gate.model.finding import Finding
 from gate.model.run import Run
-from gate.report import wording
+from gate.model.text import one_line
+from gate.report import remarks
+from gate.report.figures import figures
 from gate.report.result import Result, SuiteResult
+from gate.report.wording import base_answer
+from gate.rules.classification import UNDER_SUSPICION, Classification
 from gate.rules.judgement import JudgedCase
+from gate.rules.marks import marks_in
 
 FORMAT, VERSION = "agent-eval-gate/report", 1
+_CHANGES: dict[Classification | None, str] = {
+    **dict.fromkeys((Classification.REGRESSED, *UNDER_SUSPICION), "regressed"),
+    **dict.fromkeys((Classification.BROKEN_ON_BASE, Classification.FAILS_ON_BASE), "still failing"),
+    **dict.fromkeys((Classification.FLAKY, Classification.SUSPECT), "flaky"),
+    **dict.fromkeys((Classification.FIXED, Classification.PASSES_NOW), "fixed"),
+    Classification.NEW: "new",
+}
+"""`change` keeps to its five words. `classification` is finer."""
 
 
 def render(result: Result) -> Iterator[str]:
@@ -21,9 +34,11 @@ def render(result: Result) -> Iterator[str]:
         "verdict": result.verdict,
         "reason": result.reason.code,
         "exit_code": result.exit_code,
-        **wording.figures(result.counts),
+        **figures(result.counts),
         "regressions": result.regressions,
         "commit": result.commit,
+        "tested": result.tested,
+        "agent_version": result.agent_version,
         "details": "none" if result.details_hidden else "full",
         "suites": [_suite(suite) for suite in result.suites],
     }
@@ -32,7 +47,7 @@ def render(result: Result) -> Iterator[str]:
 
 
 def _suite(result: SuiteResult) -> dict[str, object]:
-    judgement, run = result.judgement, result.run
+    judgement, run, basis = result.judgement, result.run, result.basis
     return {
         "name": result.name,
         "platform": result.subject.platform,
@@ -40,13 +55,18 @@ def _suite(result: SuiteResult) -> dict[str, object]:
         "verdict": judgement.verdict,
         "reason": judgement.reason.code,
         "min_pass_rate": float(result.policy.min_pass_rate) if result.subject.platform else None,
-        **wording.figures(judgement.counts),
+        **figures(judgement.counts),
         "regressions": judgement.regressions,
         "findings": [
             {"reason": found.reason.code, "cause": found.cause, "remedy": found.remedy, "quotes": _quotes(found)}
             for found in judgement.findings
         ],
-        "notes": list(wording.notes(result)),
+        "notes": list(remarks.warnings(result, one_line)),
+        "tested": run.tested if run else None,
+        "agent_version": run.version if run else None,
+        "files": result.subject.files,
+        "baseline": {"runs": basis.history_runs, "branch": basis.branch, "ran_base": basis.ran_base},
+        "extra_cases": result.extra_cases,
         "run": _run(run) if run else None,
         "confirming_runs": result.extra_runs,
         "removed": judgement.removed,
@@ -69,9 +89,12 @@ def _case(judged: JudgedCase) -> dict[str, object]:
         "details": _details(case.details) if case.details else None,
         "critical": judged.critical,
         "quarantined": judged.quarantined,
-        "change": judged.change,
-        "history": judged.before,
-        "confirmations": judged.extra,
+        "change": _CHANGES.get(judged.classification),
+        "history": judged.record.strip if judged.record else "",
+        "confirmations": marks_in(judged.repeats),
+        "classification": judged.classification,
+        "base": marks_in(judged.on_base),
+        "base_answer": base_answer(judged),
     }
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from gate.model.case import Outcome
+from gate.model.reason import Reason
 from gate.model.text import one_line, plural
 from gate.model.verdict import Verdict
 from gate.report import terminal, wording
@@ -45,6 +46,10 @@ def _gate_errors(result: SuiteResult) -> list[Element]:
         for found in result.judgement.findings
         if found.reason.verdict is Verdict.INCONCLUSIVE
     ]
+    # A regression can show in the repeats alone, or in an earlier job.
+    if result.judgement.reason in (Reason.REGRESSIONS, Reason.MANY_LOSSES):
+        found = result.judgement.findings[0]
+        errors.append((found.reason.code, found.cause, found.remedy))
     if run and run.missing and not errors:
         errors.append(("missing-results", f"{plural(run.missing, 'result')} never arrived.", ""))
     cases = []

@@ -1,16 +1,32 @@
 """Everything that a step found out: the one input of every report."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 from gate.model.policy import Policy
-from gate.model.reason import Reason
+from gate.model.reason import ALWAYS_RED, Reason
 from gate.model.run import Run
 from gate.model.subject import Subject
 from gate.model.verdict import MISCONFIGURED, PASSED, Verdict
 from gate.rules.difference import Difference
 from gate.rules.judgement import Counts, Judgement
+from gate.rules.threshold import CoinToss
 
-_ALWAYS_RED = (Reason.INTERRUPTED, Reason.INTERNAL_ERROR)
+
+@dataclass(frozen=True)
+class Basis:
+    """What a suite's run was compared with."""
+
+    history_runs: int = 0
+    branch: str | None = None
+    """The branch whose artifacts gave the history."""
+    fell_back: bool = False
+    """That is the default branch, since the base branch has no history."""
+    ran_base: bool = False
+    base_is_live: bool = False
+    same_as_base: bool = False
+    on_base: bool = False
+    starts_history: bool = False
 
 
 @dataclass(frozen=True)
@@ -21,16 +37,23 @@ class SuiteResult:
     judgement: Judgement
     run: Run | None = None
     extra_runs: tuple[str | None, ...] = ()
-    """The ids of the confirming runs that were started."""
+    """The ids of the runs after the first."""
+    extra_cases: int = 0
+    """What those cost, in runs of a single case."""
     notes: tuple[str, ...] = ()
-    unchecked: str | None = None
-    """Why regressions were not checked, where the settings ask for a history."""
-    trend: tuple[tuple[int, int], ...] = ()
+    basis: Basis = field(default_factory=Basis)
+    coin_toss: CoinToss | None = None
     difference: Difference | None = None
 
     @property
     def severity(self) -> tuple[int, bool]:
         return [*Verdict].index(self.judgement.verdict), self.judgement.reason.exit_code == MISCONFIGURED
+
+    def without_details(self) -> "SuiteResult":
+        """Without the platform's own sentences. The cases lose their details as they arrive."""
+        findings = tuple(replace(found, said="") for found in self.judgement.findings)
+        run = replace(self.run, finding=None) if self.run else None
+        return replace(self, judgement=replace(self.judgement, findings=findings), run=run)
 
 
 @dataclass(frozen=True)
@@ -40,6 +63,7 @@ class Result:
     fail_on: str
     details_hidden: bool = False
     commit: str | None = None
+    in_change: bool = False
     job_url: str | None = None
     history_artifact: str | None = None
 
@@ -66,9 +90,26 @@ class Result:
         return sum(known) if known else None
 
     @property
+    def tested(self) -> str | None:
+        return _shared(suite.run.tested if suite.run else None for suite in self._not_skipped)
+
+    @property
+    def agent_version(self) -> str | None:
+        return _shared(suite.run.version if suite.run else None for suite in self._not_skipped)
+
+    @property
+    def _not_skipped(self) -> list[SuiteResult]:
+        return [suite for suite in self.suites if suite.judgement.verdict is not Verdict.SKIPPED]
+
+    @property
     def exit_code(self) -> int:
         reasons = [found.reason for suite in self.suites for found in suite.judgement.findings]
         if any(reason.exit_code == MISCONFIGURED for reason in reasons):
             return MISCONFIGURED
         let_through = self.fail_on == "never" or (self.fail_on == "fail" and self.verdict is not Verdict.FAIL)
-        return PASSED if let_through and not set(reasons) & set(_ALWAYS_RED) else self.reason.exit_code
+        return PASSED if let_through and not set(reasons) & set(ALWAYS_RED) else self.reason.exit_code
+
+
+def _shared(values: Iterable[str | None]) -> str | None:
+    distinct = set(values)
+    return distinct.pop() if len(distinct) == 1 else None

@@ -1,50 +1,76 @@
-"""The report in a terminal or a job's log."""
+"""The report in a terminal or a job's log, in the order of the Markdown one."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
 from gate.model.finding import Finding
+from gate.model.reason import Reason
 from gate.model.text import one_line
-from gate.model.verdict import Verdict
-from gate.report import wording
+from gate.report import remarks
+from gate.report.groups import Group, grouped_cases
+from gate.report.headline import ICONS, headline, let_through, merge_advice, suite_summary
 from gate.report.result import Result, SuiteResult
+from gate.report.wording import DETAILS_HIDDEN, evidence, names, quotes, said, tags
 
 _MOST_CASES = 20
 
 
 def render(result: Result) -> Iterator[str]:
     yield ""
-    yield wording.headline(result)
-    yield from filter(None, [wording.let_through(result)])
+    yield headline(result)
+    yield from filter(None, [merge_advice(result), let_through(result)])
     for suite in result.worst_first:
         if len(result.suites) > 1:
             yield ""
-            yield f"{wording.ICONS[suite.judgement.verdict]} {one_line(suite.name)}: {wording.suite_summary(suite)}"
-        yield from _suite(suite, result.details_hidden)
+            yield f"{ICONS[suite.judgement.verdict]} {one_line(suite.name)}: {suite_summary(suite)}"
+        yield from _top(suite)
+        yield from _cases(suite, result.details_hidden)
+        yield from _rest(suite)
+
+
+def annotation(result: Result) -> str:
+    worst = result.worst_first[0]
+    lines = [headline(result), let_through(result)]
+    if result.verdict.is_red:
+        found = worst.judgement.findings[0]
+        lines += [found.cause, *quotes(found, 10), found.remedy, *worst.notes]
+    return "\n".join(filter(None, lines))
 
 
 def cause(found: Finding) -> Iterator[str]:
     yield found.cause
-    yield from (f"  - {quote}" for quote in wording.quotes(found, 100))
+    yield from (f"  - {quote}" for quote in quotes(found, 100))
 
 
-def _suite(suite: SuiteResult, details_hidden: bool) -> Iterator[str]:
+def _top(suite: SuiteResult) -> Iterator[str]:
+    yield from filter(None, [remarks.tested(suite, one_line)])
     for found in suite.judgement.findings:
         yield from cause(found)
-    yield from wording.notes(suite)
-    wrong, red = wording.wrong_cases(suite), suite.judgement.verdict is not Verdict.PASS
-    for judged in wrong[:_MOST_CASES]:
-        title = f"  {wording.CASE_ICONS[judged.case.outcome]} {one_line(judged.case.name, 200)}"
-        yield " · ".join(filter(None, [title, *wording.tags(judged), wording.strip(judged)]))
-        yield from (f"     {label}: {one_line(text, 300)}" for label, text in wording.said(judged) if red)
-    if len(wrong) > _MOST_CASES:
-        yield f"  and {len(wrong) - _MOST_CASES} more. `json-report` has all."
-    if wrong and red and details_hidden:
-        yield wording.DETAILS_HIDDEN
+    yield from remarks.warnings(suite, one_line)
+    yield from (f"What to do: {remedy}" for remedy in remarks.remedies(suite))
+
+
+def _cases(suite: SuiteResult, details_hidden: bool) -> Iterator[str]:
+    cases, red = grouped_cases(suite), suite.judgement.verdict.is_red
+    for group, members in groupby(cases[:_MOST_CASES], lambda grouped: grouped.group):
+        yield f"{group.title}:"
+        for grouped in members:
+            judged = grouped.judged
+            title = f"  {grouped.icon} {one_line(judged.case.name, 200)}"
+            yield " · ".join(filter(None, [title, *tags(judged), evidence(judged, suite.basis, one_line)]))
+            if red and group is not Group.EXCUSED:
+                yield from (f"     {label}: {one_line(text, 300)}" for label, text in said(judged))
+    if len(cases) > _MOST_CASES:
+        yield f"  and {len(cases) - _MOST_CASES} more. `json-report` has all."
+    if red and details_hidden and suite.judgement.reason is not Reason.BAD_SETTINGS:
+        yield DETAILS_HIDDEN
+
+
+def _rest(suite: SuiteResult) -> Iterator[str]:
+    yield from remarks.good_news(suite, one_line)
     since = " since the previous run" if suite.difference else ""
-    groups = [(label + since, names) for label, names in wording.movements(suite)]
-    for label, names in [*groups, ("Ready to leave quarantine", wording.releasable(suite))]:
-        if names:
-            yield f"{label} ({len(names)}): {one_line(', '.join(names[:50]), 300)}"
-    yield from (f"What to do: {remedy}" for remedy in wording.remedies(suite))
+    yield from (f"{label}{since}: {names(moved, one_line)}" for label, moved in remarks.movements(suite))
+    if spent := remarks.spending(suite):
+        yield f"Spent: {spent}"
     if suite.run and suite.run.url:
         yield f"Run: {suite.run.url}"

@@ -1,44 +1,30 @@
-"""Classes each case against its history. No I/O."""
+"""What a case's results mean, beside those of the base."""
 
 from enum import StrEnum
 
-from gate.rules.marks import ABSENT, FAIL, PASS, UNGRADED
-
-WINDOW = 10
-"""A case is steady if it passed in each of its last WINDOW graded runs."""
-
 
 class Classification(StrEnum):
+    """From worst to best. The values are public, in the JSON report."""
+
     REGRESSED = "regressed"
+    UNCONFIRMED = "unconfirmed"
+    """It may have broken, and the runs that would tell were not made."""
+    UNPROVEN = "unproven"
+    """It always passed and now always fails, in too few runs to be sure."""
+    DOUBTED = "doubted"
+    """It is broken, but perhaps was on the base branch already."""
+    NO_BASELINE = "no-baseline"
+    SUSPECT = "suspect"
+    """The budget ended with too little against it to block."""
     NEW = "new"
-    STILL_FAILING = "still failing"
+    BROKEN_ON_BASE = "broken-on-base"
+    FAILS_ON_BASE = "fails-on-base"
+    """It fails with the base's revision too."""
     FLAKY = "flaky"
+    PASSES_NOW = "passes-now"
+    """It fails on the base branch and passed here, in too few runs to call it fixed."""
     FIXED = "fixed"
 
 
-def graded(strip: str) -> str:
-    return strip.replace(UNGRADED, "").replace(ABSENT, "")[-WINDOW:]
-
-
-def is_steady(strip: str) -> bool:
-    return set(graded(strip)) == {PASS}
-
-
-def classify(strip: str, mark: str, extra: str) -> Classification | None:
-    """`strip` is the case's history, `mark` its outcome now and `extra` its outcomes in confirming runs."""
-    before = graded(strip)
-    if not strip:
-        return Classification.NEW
-    if mark == UNGRADED:
-        return None
-    if not before:
-        return Classification.NEW
-    if FAIL not in before:
-        if mark == PASS:
-            return None
-        return Classification.FLAKY if PASS in extra else Classification.REGRESSED
-    broke_and_stayed = FAIL not in before.rstrip(FAIL) or before.endswith(FAIL * 5)
-    if broke_and_stayed:
-        return Classification.FIXED if mark == PASS else Classification.STILL_FAILING
-    mended_and_stayed = mark == PASS and before.startswith(FAIL * 3) and PASS + FAIL not in before
-    return None if mended_and_stayed else Classification.FLAKY
+UNDER_SUSPICION = (Classification.UNCONFIRMED, Classification.UNPROVEN, Classification.DOUBTED)
+"""Any of these could be a regression, so they count against `max-regressions` as unknown."""

@@ -8,7 +8,7 @@ from gate.model.policy import Policy
 from gate.model.reason import Reason
 from gate.model.run import Run
 from gate.rules.judgement import JudgedCase
-from gate.rules.names import fold, glob, names_of
+from gate.rules.names import matcher
 
 
 def critical_rule(run: Run, cases: Sequence[JudgedCase], policy: Policy) -> Iterator[Finding]:
@@ -18,9 +18,5 @@ def critical_rule(run: Run, cases: Sequence[JudgedCase], policy: Policy) -> Iter
     ungraded = [case.name for case in critical if case.outcome is Outcome.UNGRADED]
     if ungraded or (policy.critical and run.missing):
         yield finding(Reason.CRITICAL_UNGRADED, *ungraded)
-    names = names_of(critical)
-    unmatched = [
-        each for each in policy.critical if fold(each) not in names and not any(map(glob([each]).match, names))
-    ]
-    if unmatched and run.cases and not run.missing:
+    if run.cases and not run.missing and (unmatched := matcher(policy.critical).unmatched(critical)):
         yield finding(Reason.CRITICAL_UNMATCHED, *unmatched)

@@ -1,13 +1,22 @@
 """A case's outcome in one letter, and the key that follows it from run to run."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from gate.model.case import Case, Outcome
 from gate.model.run import Run
 from gate.model.text import one_line
+from gate.rules.tally import Tally
 
 PASS, FAIL, UNGRADED, ABSENT = "P", "F", "?", "-"
+BROKE = "B"
+"""It failed, and that check confirmed a break."""
+STILL_BROKEN = "K"
+"""It failed, and was known to be broken."""
+SUSPECTED = "S"
+"""It failed, and that check ended before it could tell a break from chance."""
+FAILURES = FAIL + BROKE + STILL_BROKEN + SUSPECTED
+_PLAIN = str.maketrans(dict.fromkeys(FAILURES, FAIL))
 MARKS = {Outcome.PASSED: PASS, Outcome.UNGRADED: UNGRADED, Outcome.FAILED: FAIL}
 
 
@@ -35,3 +44,20 @@ def name_in(key: str) -> str:
 
 def marks_of(run: Run) -> dict[str, str]:
     return {key: MARKS[case.outcome] for key, case in zip(keys_of(run.cases), run.cases, strict=True)}
+
+
+def plain(strip: str) -> str:
+    """The marks with every kind of failure as FAIL."""
+    return strip.translate(_PLAIN)
+
+
+def graded(strip: str) -> str:
+    return strip.replace(UNGRADED, "").replace(ABSENT, "")
+
+
+def marks_in(cases: Iterable[Case]) -> str:
+    return "".join(MARKS[case.outcome] for case in cases)
+
+
+def tally_of(marks: str) -> Tally:
+    return Tally(marks.count(PASS), marks.count(FAIL))

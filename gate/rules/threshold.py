@@ -2,12 +2,16 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from fractions import Fraction
 
 from gate.model.finding import Finding, finding
 from gate.model.policy import Policy
 from gate.model.reason import Reason
-from gate.rules.judgement import Counts
+from gate.rules.baseline import Baseline
+from gate.rules.judgement import Counts, Judgement
+from gate.rules.marks import tally_of
+from gate.rules.record import Health
 
 
 def threshold_rule(counts: Counts, policy: Policy) -> Iterator[Finding]:
@@ -20,3 +24,32 @@ def threshold_rule(counts: Counts, policy: Policy) -> Iterator[Finding]:
     elif counts.passed < needed:
         cause = f"{needed} of {counts.total} cases must pass. {counts.passed} did, and {counts.ungraded} had no grade."
         yield finding(Reason.UNGRADED, cause=cause)
+
+
+_FEWEST_RUNS, _FEWEST_MISSES = 5, 2
+_OFTEN = 0.1
+_SAFE_DEVIATIONS = 2.5
+
+
+@dataclass(frozen=True)
+class CoinToss:
+    """The base branch itself often misses the threshold."""
+
+    misses: int
+    runs: int
+    safe_rate: int
+
+
+def coin_toss(judgement: Judgement, baseline: Baseline, policy: Policy) -> CoinToss | None:
+    """Goes by today's cases. One that is broken is left out, since a break is no bad luck."""
+    records = (each.record for each in judgement.cases if each.record and not each.quarantined)
+    strips = [record.strip for record in records if record.health is not Health.BROKEN]
+    tallies = (tally_of("".join(strip[column] for strip in strips)) for column in baseline.whole_runs)
+    rates = [Fraction(100 * tally.passed, tally.runs) for tally in tallies if tally.runs]
+    misses = sum(rate < policy.min_pass_rate for rate in rates)
+    if len(rates) < _FEWEST_RUNS or misses < max(_FEWEST_MISSES, _OFTEN * len(rates)):
+        return None
+    from statistics import fmean, stdev  # Slow to import, and seldom needed.
+
+    safe = min(float(min(rates)), fmean(rates) - _SAFE_DEVIATIONS * stdev(map(float, rates)))
+    return CoinToss(misses, len(rates), max(0, math.floor(safe)))

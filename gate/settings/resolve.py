@@ -10,14 +10,17 @@ from typing import Any, TypeVar
 from gate import platforms
 from gate.model import values
 from gate.model.policy import Policy
+from gate.model.revision import Revision
 from gate.model.setting import Setting, declared
 from gate.model.target import Target
 from gate.platforms.platform import Platform
+from gate.rules.names import casefolded
 from gate.runtime import files
 from gate.settings import revision_files
 from gate.settings.access import Access
 from gate.settings.address import address
 from gate.settings.catalogue import COMMON
+from gate.settings.conflicts import conflicts, overwriting_conflicts
 from gate.settings.layer import Layer, Typed
 from gate.settings.revision_files import configuration_in, instructions_in, revision_of
 from gate.settings.settings import Settings
@@ -27,7 +30,7 @@ from gate.settings.suite import Suite
 G = TypeVar("G")
 
 _UNTYPABLE = re.compile(r"[\0\ud800-\udfff]")
-_READ = ("config", "instructions-file", "agent-file")
+_READ = ("config", "instructions-file", "agent-file", "base-file")
 _WRITTEN = ("history-file", "json-report", "junit-report")
 
 
@@ -41,7 +44,7 @@ def resolve(
 class _Resolver:
     def __init__(self, given: Layer, environ: Mapping[str, str], in_actions: bool, mistakes: list[str]) -> None:
         self._given, self._environ, self._in_actions, self._mistakes = given, environ, in_actions, mistakes
-        self._key_missing = False
+        self._missing_keys: list[str] = []
         self._access = self._read(Access, given)
 
     def settings(self) -> Settings:
@@ -54,9 +57,9 @@ class _Resolver:
         self._check_together(suites)
         identity = self._identity()
         title = suites[0].title if len(layers) == len(suites) == 1 else self._read(Suite, shared).name
-        mistakes = tuple(dict.fromkeys(self._mistakes))
-        usable = () if mistakes else tuple(suites)
-        return Settings(title or identity, identity, step, self._access, usable, mistakes, self._key_missing)
+        usable = () if self._mistakes else tuple(suites)
+        mistakes = tuple(dict.fromkeys(self._mistakes + self._missing_keys))
+        return Settings(title or identity, identity, step, self._access, usable, mistakes, bool(self._missing_keys))
 
     def _layers(self, top: Layer, entries: list[Layer]) -> list[Layer]:
         """Each suite's settings. An input overrides its entry, and that overrides the file's top level."""
@@ -91,18 +94,11 @@ class _Resolver:
         return group(**found)
 
     def _suite(self, layer: Layer, step: Step) -> Suite | None:
-        suite, policy = self._read(Suite, layer), self._read(Policy, layer)
+        suite = replace(self._read(Suite, layer), policy=self._read(Policy, layer))
         for name in ("platform", "agent-id"):
             if name not in layer:
                 self._mistake(layer, name, "it is required. If it comes from a secret or variable, that is empty.")
-        if set(policy.critical) & set(policy.quarantine):
-            self._mistake(layer, "quarantine", "an entry is also in critical. Keep it in one of them.")
-        if policy.max_regressions is not None and not step.history_file and not self._in_actions:
-            self._mistake(layer, "max-regressions", "it needs a history. Set history-file.")
-        revision = revision_of(
-            self._file(layer, "agent-file", suite.agent_file, configuration_in),
-            self._file(layer, "instructions-file", suite.instructions_file, instructions_in),
-        )
+        revision, base = self._revisions(suite, layer)
         if not suite.platform:
             return None
         platform = platforms.load(suite.platform)
@@ -110,9 +106,32 @@ class _Resolver:
         options = self._read(platform.options_type, layer)
         base_url, api_key = self._base_url(platform, suite, layer), self._api_key(platform, suite)
         target = Target(suite.agent_id, suite.run_id, options, base_url, api_key, revision)
-        for name, mistake in platform.mistakes(target):
+        suite = replace(
+            suite,
+            target=target,
+            sends_revision=bool(suite.files) and platform.sends_revision(target),
+            base=base,
+            key_missing=platform.needs_key and not api_key,
+        )
+        for name, mistake in [*platform.mistakes(target), *conflicts(suite, step, in_actions=self._in_actions)]:
             self._mistake(layer, name, mistake)
-        return replace(suite, policy=policy, target=target)
+        # A config file may serve a terminal too, where nothing is skipped.
+        if "paths" in self._given and not self._in_actions:
+            self._mistake(layer, "paths", "only Actions can list a change's files. Use this CI's own path filter.")
+        return suite
+
+    def _revisions(self, suite: Suite, layer: Layer) -> tuple[Revision, Revision | None]:
+        """This commit's, and the one in `base-file`."""
+        revision = revision_of(
+            self._file(layer, "agent-file", suite.agent_file, configuration_in),
+            self._file(layer, "instructions-file", suite.instructions_file, instructions_in),
+        )
+        base = self._file(
+            layer, "base-file", suite.base_file, configuration_in if suite.agent_file else instructions_in
+        )
+        if base is None:
+            return revision, None
+        return revision, revision_of(base, None) if suite.agent_file else revision_of(None, base)
 
     def _check_support(self, platform: type[Platform[Any]], suite: Suite, layer: Layer) -> None:
         refused = {name for name in platform.refuses if getattr(suite, COMMON[name].attribute)}
@@ -135,7 +154,9 @@ class _Resolver:
         try:
             if not chosen and not platform.default_url:
                 raise ValueError(f"{platform.title} is self-hosted. Set base-url or {variable} to your server.")
-            return address(chosen or platform.default_url, allow_http=self._access.allow_http)
+            return address(
+                chosen or platform.default_url, allow_http=self._access.allow_http, keep_path=platform.keeps_path
+            )
         except ValueError as error:
             self._mistake({}, variable if chosen and not self._access.base_url else "base-url", str(error))
             return ""
@@ -148,9 +169,8 @@ class _Resolver:
         if not key and not platform.needs_key:
             return ""
         if not key:
-            self._key_missing = True
             ways = f"api-key or {variable} from a secret, and check the secret's name" if self._in_actions else variable
-            self._mistake({}, "api-key", f"there is no key. Set {ways}.")
+            self._missing_keys.append(f"api-key: there is no key. Set {ways}.")
             return ""
         try:
             return values.secret(key)
@@ -190,12 +210,14 @@ class _Resolver:
             for name in sorted({"api-key", "base-url"} & self._given.keys()):
                 variable = f"CHATVIA_{COMMON[name].attribute.upper()}"
                 self._mistake({}, name, f"it cannot serve several platforms. Set {variable} and the like instead.")
+        for name, mistake in overwriting_conflicts(suites):
+            self._mistake({}, name, mistake)
         seen: dict[object, str] = {}
         for suite in suites:
-            subject = replace(suite.subject, scope=tuple(sorted(suite.subject.scope)))
+            subject = suite.subject.digest
             if subject in seen:
                 self._mistake({}, "suites", f"{seen[subject]!r} is listed twice and would be paid for twice. Keep one.")
-            elif suite.title in seen.values():
+            elif casefolded(suite.title) in map(casefolded, seen.values()):
                 self._mistake({}, "suites", f"two are named {suite.title!r}. Give each its own name.")
             seen[subject] = suite.title
 

@@ -24,8 +24,8 @@ class Step:
     )
     details: str = choice(
         ("auto", "full", "none"),
-        "Whether questions, answers and reasons are written anywhere: `full`, `none`, "
-        "or `auto` (none unless the repository is known to be private).",
+        "Whether questions, answers, reasons and the platform's error texts are written anywhere: `full`, `none`, "
+        "or `auto` (none unless the repository is known to be private, or a person is at the terminal).",
         "auto",
     )
     status_context: str | None = setting(

@@ -1,5 +1,7 @@
 """An invented shop's support agent: twenty cases, and wrong answers to some of them."""
 
+import itertools
+from collections.abc import Callable
 from dataclasses import replace
 
 from gate.simulator.agent import Exchange
@@ -15,7 +17,7 @@ _CASES = (
     ("Shipping to Canada", "Do you ship to Canada?", "Yes, in 5 to 8 working days, with duties included."),
     ("Free shipping threshold", "When is shipping free?", "Shipping is free on orders over $75."),
     (
-        "Classification of address",
+        "Change of address",
         "Can I change my delivery address?",
         "Yes, until the order ships. What is the new address?",
     ),
@@ -69,3 +71,23 @@ def support_suite(*failing: str, seconds: float = 0.1) -> list[Exchange]:
             case = replace(case, result="fail", answer=wrong, reason=reason, sources=(source,))
         cases.append(case)
     return cases
+
+
+PROMPT = """\
+You are the support agent of Ridgeline Outdoor.
+Customers may return any item within 30 days of delivery.
+Hand over to a person whenever one is asked for.
+"""
+
+
+def prompted_suite(seconds: float = 0.1) -> Callable[[str | None], list[Exchange]]:
+    """The suite as the prompt makes it turn out. "Boot sizing" also fails every third time, the first included."""
+    turns = itertools.count()
+
+    def behaviour(prompt: str | None) -> list[Exchange]:
+        failing = ["Boot sizing"] if next(turns) % 3 == 0 else []
+        if "30 days" not in (prompt or ""):
+            failing.append("Refund window")
+        return support_suite(*failing, seconds=seconds)
+
+    return behaviour

@@ -59,17 +59,13 @@ def test_check_finds_wrong_settings_and_a_corrupt_history(virtual):
     assert world.cli("check", history_file=world.write("h.json", "{")).code == 3
 
 
-def test_the_demo_shows_a_failure_a_pass_and_a_regression(tmp_path):
+def test_the_demo_excuses_a_flake_and_catches_an_edit_of_one_line(tmp_path):
     done = eval_gate("demo", TMPDIR=str(tmp_path))
     assert (done.returncode, done.stderr) == (0, "") and "simulated" in done.stdout.splitlines()[0]
-    headlines = [
-        Path(path).read_text().splitlines()[0] for path in re.findall(r"^  (\S+\.md)$", done.stdout, re.MULTILINE)
-    ]
-    assert [line.partition(": ")[2] for line in headlines] == [
-        "17 of 20 passed (85.0%), needs 90%",
-        "20 of 20 passed (100.0%), needs 90%",
-        "1 regression; 18 of 20 passed (90.0%), needs 90%",
-    ]
+    flake, regression = (Path(path).read_text() for path in re.findall(r"^  (\S+\.md)$", done.stdout, re.MULTILINE))
+    assert flake.startswith("### ✅") and "Boot sizing · flaky" in flake
+    assert regression.startswith("### ❌ Simulated support agent: 1 regression; 18 of 20 passed")
+    assert re.search("Before: .* 30 days.*\n- Now: .* 14 days", regression)
 
 
 def test_start_up_loads_no_more_than_it_needs():

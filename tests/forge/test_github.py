@@ -92,7 +92,7 @@ def test_a_post_that_may_not_create_only_updates(virtual):
 
     async def post(body, create):
         environ = world.environment({})
-        wishes = Wishes(world.github.token, "Support", "Support", "agent", "always", True, None, False)
+        wishes = Wishes(world.github.token, "Support", "agent", "always", True, None)
         session = Session(events.read(environ), wishes, Network.of(environ))
         return await session.post(body, passed=True, state="success", description="", create=create)
 

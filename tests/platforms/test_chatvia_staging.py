@@ -284,6 +284,6 @@ def test_a_run_of_the_live_prompt_is_voided_by_a_write_too(virtual):
 
 def test_a_base_that_the_server_cannot_store_is_not_written(virtual):
     world, base = staged(virtual), revision_of(None, b"x" * 10_001)
-    with pytest.raises(GateError, match="agent-untestable"):
+    with pytest.raises(GateError, match="base-unavailable"):
         on_adapter(world, lambda adapter: adapter.start(BASE, base), **inputs(world))
     assert world.simulator.writes == []

@@ -91,12 +91,14 @@ def test_fail_fast(virtual, platform):
 
 def test_a_regression_is_confirmed_on_as_few_cases_as_the_platform_allows(virtual, platform):
     world = virtual("P" * 20, platform)
-    assert world.cli(history_file="h.json").code == 0
+    assert world.cli(history_file="h.json", baseline_runs=10).code == 0
     world.agent.cases = cases("F" + "P" * 19)
     ran = world.action(history_file="h.json", max_regressions=0)
     assert (ran.outcome, ran.outputs["regressions"]) == ((1, "fail", "regressions"), "1")
-    size = 20 if platform in ("chatvia", "responsecx") else 1
-    assert [len(run.cases) for run in world.simulator.runs] == [20, 20, size, size]
+    sizes = [len(run.cases) for run in world.simulator.runs]
+    assert sizes[:11] == [20] * 11 and 0 < sum(sizes[11:]) <= 40
+    confirming = {case.name for run in world.simulator.runs[11:] for case in run.cases}
+    assert len(confirming) == (20 if platform in ("chatvia", "responsecx") else 1)
 
 
 def test_a_critical_case_fails_the_gate(virtual, platform):

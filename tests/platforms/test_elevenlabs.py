@@ -7,8 +7,8 @@ import pytest
 from gate.model.order import Order
 from gate.model.reason import Reason
 from gate.model.revision import Revision
+from tests.support.adapters import carry_out, prompt
 from tests.support.elevenlabs import OUTAGES, SECRET
-from tests.support.orders import carry_out, prompt
 from tests.support.world import cases
 
 

@@ -22,7 +22,7 @@ def test_two_runs_are_open_on_one_adapter(virtual, platform):
 
     async def both():
         async with httpx.AsyncClient() as client:
-            [adapter] = connect(settings, client, Deadline(600))
+            [adapter] = connect(settings.suites, client, Deadline(600))
             await adapter.prepare()
             async with (
                 await adapter.start(Order(), Revision()) as one,

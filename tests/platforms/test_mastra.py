@@ -29,7 +29,7 @@ def with_adapter(world, use, seconds=600):
 
     async def main():
         async with httpx.AsyncClient() as client:
-            [adapter] = connect(settings, client, Deadline(seconds))
+            [adapter] = connect(settings.suites, client, Deadline(seconds))
             await adapter.prepare()
             return await use(adapter)
 

@@ -21,7 +21,7 @@ def test_a_partial_answer_fails_and_shows_all_that_was_given(real):
     case = Exchange("A", "partial", "Refunds?", "30 days", "Soon", "Too vague", omits=("the period",))
     ran = real([case], "responsecx").action()
     assert ran.counts == (0, 1, 0)
-    for text in (case.id, "· partial", "Refunds?", "30 days", "Soon", "Too vague", "the period", "2.5 of 5"):
+    for text in (case.id, "· partial", "Refunds?", "30 days", "Soon", "Too vague", "the period"):
         assert text in ran.summary
 
 

@@ -11,7 +11,7 @@ from gate.model.revision import Revision
 from gate.settings.revision_files import revision_of
 from gate.simulator.agent import error
 from tests.support import elevenlabs, vapi
-from tests.support.orders import carry_out, prompt
+from tests.support.adapters import carry_out, prompt
 from tests.support.world import cases
 
 pytestmark = pytest.mark.parametrize("platform", ["elevenlabs", "vapi"])

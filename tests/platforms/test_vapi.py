@@ -7,7 +7,7 @@ import pytest
 from gate.model.order import Order
 from gate.model.revision import Revision
 from gate.simulator.server import Reply
-from tests.support.orders import carry_out, prompt
+from tests.support.adapters import carry_out, prompt
 from tests.support.vapi import OUTAGES, TOOL
 from tests.support.world import cases
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from gate.model.order import Order
-from tests.support.orders import carry_out, prompt
+from tests.support.adapters import carry_out, prompt
 from tests.support.sdk_driver import CHANGE
 from tests.support.world import AGENT, GUARDED_PYTHON, ROOT, cases
 

@@ -46,7 +46,7 @@ def with_adapter(world, server, dataset, use):
 
     async def main():
         async with httpx.AsyncClient() as client:
-            [adapter] = connect(settings, client, Deadline(120))
+            [adapter] = connect(settings.suites, client, Deadline(120))
             await adapter.prepare()
             return await use(adapter)
 
@@ -265,8 +265,8 @@ def test_a_case_with_tool_mocks_is_never_run_alone(world, mastra):
     settings = inputs(mastra, dataset, history_file="h.json", min_pass_rate=0)
     assert world.cli(**settings).code == 0
     ran = world.action(**settings, max_regressions=0)
-    assert (ran.code, mastra.attempts(dataset)) == (3, {"Refund": 2})
-    assert "tool mocks" in ran.log
+    assert (ran.code, mastra.attempts(dataset)) == (3, {"Refund": 4})
+    assert not [each for each in mastra.experiments(dataset) if "chosen" in each["name"]]
 
 
 def test_other_instructions_start_no_run(world, mastra):

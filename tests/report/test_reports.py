@@ -29,7 +29,6 @@ def test_a_red_report_says_what_broke_why_and_what_to_do(real):
         "within 14 days",
         "policy allows 30",
         "returns-policy.pdf",
-        "llm_judge",
         "What to do",
     ):
         assert text in "\n".join(visible(ran.summary))
@@ -40,11 +39,23 @@ def test_a_red_report_says_what_broke_why_and_what_to_do(real):
 
 
 def test_a_green_report_is_short(virtual):
-    assert len(visible(virtual("P" * 19 + "F").action().summary)) == 1
+    assert visible(virtual("P" * 19 + "F").action(name="Support").summary) == [
+        "### ✅ Support: 19 of 20 passed (95.0%), needs 90%",
+        "**OK to merge.** Tested the agent as it is deployed, not a file of this commit.",
+    ]
 
 
 def test_every_output_is_written_on_every_path(virtual):
     assert virtual().action().outputs.keys() == virtual().action(platform="").outputs.keys() == DESCRIPTIONS.keys()
+
+
+def fields_of(old, new):
+    """`new` without the fields that were added since `old`."""
+    if isinstance(old, dict):
+        return {name: fields_of(value, new[name]) for name, value in old.items()}
+    if isinstance(old, list):
+        return [fields_of(*pair) for pair in zip(old, new, strict=True)]
+    return new
 
 
 def test_the_json_report_keeps_every_field_of_version_1(virtual):
@@ -53,7 +64,8 @@ def test_the_json_report_keeps_every_field_of_version_1(virtual):
     )
     run_id = world.action(json_report="new/folder/r.json", name="Support").outputs["run-id"]
     written = world.read("new/folder/r.json").replace(run_id, "RUN").replace(world.url, "https://chat.example.com")
-    assert json.loads(written) == json.loads((ROOT / "tests/formats/report-1.json").read_text())
+    sample = json.loads((ROOT / "tests/formats/report-1.json").read_text())
+    assert fields_of(sample, json.loads(written)) == sample
 
 
 @pytest.mark.parametrize(
@@ -78,7 +90,7 @@ def test_a_thousand_long_failures_fit_by_whole_cases(virtual, answer):
     world.simulator.cap = 1000
     ran = world.action()
     for text, limit in ((world.comment, 65_535), (ran.summary, 2**20)):
-        shown, left_out = text.count("❌ **`Case"), re.search(r"Left out for size: (\d+)", text)
+        shown, left_out = text.count("❌ **Case"), re.search(r"Left out for size: (\d+)", text)
         assert len(text.encode()) <= limit and "0 of 1000 passed" in text and "What to do" in text
         assert shown and shown + int(left_out[1] if left_out else 0) == 1000
         assert text.count("<details>") == text.count("</details>")

@@ -25,7 +25,7 @@ def test_critical_and_quarantine(virtual, marks, inputs, reason):
 def test_a_quarantined_case_is_shown_but_not_counted(virtual):
     ran = virtual("PPF").action(quarantine="Case 3")
     assert (ran.code, ran.counts) == (0, (2, 0, 0))
-    assert "`Case 3`** · quarantined" in ran.summary
+    assert "💤 Case 3 · quarantined" in ran.summary
 
 
 def test_brackets_in_a_pattern_are_literal(virtual):

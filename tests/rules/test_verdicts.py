@@ -25,7 +25,7 @@ FAIL = (1, "fail", "below-threshold")
     ("marks", "threshold", "outcome", "rate"),
     [
         ("P" * 26 + "F" * 3, "90", FAIL, "89.6"),
-        ("P" * 57 + "F" * 43, "57", PASS, "57.0"),
+        ("P" * 29 + "F" * 21, "58", PASS, "58.0"),
         ("P" * 37 + "F" * 3, "92.5%", PASS, "92.5"),
         ("P" * 9 + "?", "90", PASS, "90.0"),
         ("P" * 7 + "FF?", "90", FAIL, "70.0"),
@@ -155,7 +155,9 @@ def test_a_proxys_page_is_not_mistaken_for_the_platforms_word(real, reply, reaso
     assert "<h1>" not in world.everything_written(ran)
 
 
-@pytest.mark.parametrize("place", ["gate.platforms.chatvia._case", "gate.report.markdown.render", "gate.main.resolve"])
+@pytest.mark.parametrize(
+    "place", ["gate.platforms.chatvia.results._case", "gate.report.markdown.render", "gate.main.resolve"]
+)
 def test_a_bug_is_red_under_every_fail_on_and_shows_no_traceback(virtual, monkeypatch, place):
     monkeypatch.setattr(place, lambda *_, **__: 1 / 0)
     world = virtual()

@@ -50,7 +50,7 @@ def test_untidy_values_just_work(real):
         ),
         *(("base_url", each) for each in ("https://x:99999", "https://x/?a=1", "https://[::1", "https://xn--")),
         *(("api_key", each) for each in (None, "two words", "line\nbreak", "clé")),
-        *((name, "3") for name in ("limit", "eval_status", "agent_version", "suite_id")),
+        *((name, "3") for name in ("pass_when", "eval_status", "agent_version", "suite_id")),
         ("json_report", "."),
         ("json_report", "x" * 300),
         ("instructions_file", "absent.md"),

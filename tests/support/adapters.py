@@ -8,12 +8,13 @@ from gate.commands.connect import connect
 from gate.model.order import Order
 from gate.runtime.deadline import Deadline
 from gate.settings.resolve import resolve
+from gate.settings.revision_files import revision_of
 
 
 async def prepared(world, client, **inputs):
     settings = resolve(world.settings(inputs), {}, in_actions=False)
     assert not settings.mistakes
-    [adapter] = connect(settings, client, Deadline(3600))
+    [adapter] = connect(settings.suites, client, Deadline(3600))
     await adapter.prepare()
     return adapter
 
@@ -37,3 +38,17 @@ async def finished(handle):
 async def one_run(adapter, order=None, revision=None):
     revision = adapter.target.revision if revision is None else revision
     return await finished(await adapter.start(order or Order(), revision))
+
+
+def prompt(text):
+    return revision_of(None, text.encode())
+
+
+def carry_out(world, *orders, decided=None):
+    """The run of each pair of order and revision. All are open at once."""
+
+    async def follow(adapter):
+        handles = [await adapter.start(order, revision) for order, revision in orders]
+        return await asyncio.gather(*(handle.wait(lambda run: None, decided) for handle in handles))
+
+    return on_adapter(world, follow)

@@ -100,11 +100,11 @@ def retell(http, url, key, agent_id):
         return page.items + (more or [])
 
     engine = checked(client.agent.retrieve(agent_id, version=2)).response_engine
-    definitions = pages(client.tests.list_test_case_definitions, type=engine.type, llm_id=engine.llm_id)
+    definitions = pages(client.tests.list_test_case_definitions, type=engine.type, llm_id=engine.llm_id, limit=1000)
     ids = [definition.test_case_definition_id for definition in definitions]
     batch = checked(client.tests.create_batch_test(response_engine=engine.to_dict(), test_case_definition_ids=ids))
     checked(client.tests.get_batch_test(batch.test_case_batch_job_id))
-    return [job.status for job in pages(client.tests.list_test_runs, batch.test_case_batch_job_id)]
+    return [job.status for job in pages(client.tests.list_test_runs, batch.test_case_batch_job_id, limit=1000)]
 
 
 def vapi(http, url, key, agent_id):

@@ -3,6 +3,8 @@
 import contextlib
 import io
 import json
+import os
+import pty
 import re
 import subprocess
 import sys
@@ -188,12 +190,14 @@ class World(contextlib.ExitStack):
             return self.in_process(None, self.environment(inputs), self.clock.new_loop)
         return self.finish(self.spawn(**inputs))
 
-    def cli(self, command="run", *arguments, env=(), **inputs):
+    def cli(self, command="run", *arguments, env=(), terminal=True, **inputs):
         argv, variables = self.flags(command, inputs)
         argv, variables = [*argv, *arguments], variables | dict(env)
         if self.clock:
-            return self.in_process(argv, variables, self.clock.new_loop)
-        return self.finish(self._popen([*GUARDED_PYTHON, str(ROOT / "tests/support/command.py"), *argv], variables))
+            return self.in_process(argv, variables, self.clock.new_loop, terminal)
+        return self.finish(
+            self._popen([*GUARDED_PYTHON, str(ROOT / "tests/support/command.py"), *argv], variables, terminal)
+        )
 
     def spawn(self, *wrappers, **inputs):
         return self._popen([*GUARDED_PYTHON, *wrappers, ROOT / "entrypoint.py"], self.environment(inputs))
@@ -203,10 +207,11 @@ class World(contextlib.ExitStack):
         assert not errors, errors.decode()
         return self._ran(process.returncode, log.decode())
 
-    def in_process(self, argv, env, new_loop):
+    def in_process(self, argv, env, new_loop, terminal=False):
         log = io.StringIO()
         with contextlib.chdir(self.workspace):
-            return self._ran(main(argv, {"RUNNER_DEBUG": "1", **env}, log, Signals(), new_loop), log.getvalue())
+            code = main(argv, {"RUNNER_DEBUG": "1", **env}, log, Signals(), new_loop, has_terminal=terminal)
+        return self._ran(code, log.getvalue())
 
     def write(self, name, content):
         (self.workspace / name).write_bytes(content if isinstance(content, bytes) else content.encode())
@@ -230,8 +235,15 @@ class World(contextlib.ExitStack):
         comments = [each["body"] for each in self.github.comments]
         return "\n".join([ran.log, ran.summary, *ran.outputs.values(), *files, *posted, *comments])
 
-    def _popen(self, command, env):
-        process = subprocess.Popen(command, env=env, cwd=self.workspace, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    def _popen(self, command, env, terminal=False):
+        stdin = subprocess.DEVNULL
+        if terminal:
+            keyboard, stdin = pty.openpty()
+            self.callback(os.close, keyboard)
+            self.callback(os.close, stdin)
+        process = subprocess.Popen(
+            command, env=env, cwd=self.workspace, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        )
         self.callback(process.kill)
         return process
 

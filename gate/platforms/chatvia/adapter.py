@@ -130,7 +130,7 @@ class Adapter(Platform[ChatviaOptions]):
         # The change's own text was checked with the settings.
         if self.options.staging_agent_id and (why := why_unwritable(text)):
             remedy = "Give a version of the base's instructions that fits as `base-file`."
-            raise GateError(Reason.AGENT_UNTESTABLE, cause=f"The base's file {why}.", remedy=remedy)
+            raise GateError(Reason.BASE_UNAVAILABLE, cause=f"The base's file {why}.", remedy=remedy)
         return Prompt(trimmed(text))
 
     def _plan(self) -> str:

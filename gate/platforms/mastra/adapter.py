@@ -57,7 +57,7 @@ class Adapter(Platform[_Options]):
     title = "Mastra"
     options_type = _Options
     needs_key = False
-    chooses_cases = True
+    keeps_path = True
     # The server is the user's own, and has no rate limit.
     starts_per_minute = 6000
     reads_per_minute = 6000
@@ -109,12 +109,14 @@ class Adapter(Platform[_Options]):
         if not target.run_id:
             instructions.require_same(target.revision, agent.instructions_of(live), instructions.NOT_STARTED)
         self._plan = Plan(target.agent_id, live.model_id, pinned, Grader(rules, pinned.names))
+        # Mastra 1.85 drops an item's tool mocks when it runs the item alone, and so would call the real tools.
+        self.chooses_cases = not pinned.mocked
         size = plural(len(pinned.names), "case")
         demands = " and ".join(map(str, rules))
         return f"one run of {size} from version {pinned.version} of the dataset, where a case passes if {demands}"
 
     async def start(self, order: Order, revision: Revision) -> Handle:
-        if order.keys:
+        if order.keys and self.chooses_cases:
             return await self._start_chosen(list(dict.fromkeys(order.keys)), revision)
         path = self._plan.dataset.experiments
         started = await self.api.start(
@@ -140,7 +142,6 @@ class Adapter(Platform[_Options]):
             raise GateError(error.reason, *error.finding.quotes, remedy=remedy, said=error.finding.said) from None
 
     async def _start_chosen(self, keys: Sequence[str], revision: Revision) -> Handle:
-        self._refuse_mocked(keys)
         run_id = str(uuid.uuid4())
         # This only opens a record, and the id makes it safe to repeat.
         body = self._experiment("Agent Eval Gate, chosen cases") | {"start": False, "id": run_id}
@@ -163,14 +164,3 @@ class Adapter(Platform[_Options]):
         if unknown := [name for name in scorers_of(self.options.pass_when) if name not in known]:
             offer = f"The ids of the server's scorers: {', '.join(known[:30]) or 'none'}"
             raise GateError(Reason.SCORER_NOT_FOUND, *unknown, offer)
-
-    def _refuse_mocked(self, keys: Sequence[str]) -> None:
-        """Mastra 1.85 drops an item's tool mocks when it runs the item alone."""
-        pinned = self._plan.dataset
-        if mocked := [pinned.names[key] for key in keys if key in pinned.mocked]:
-            raise GateError(
-                Reason.UNGRADED,
-                *mocked,
-                cause="Mastra would run these cases alone without their tool mocks, and so call the real tools.",
-                remedy="Fix the failing cases. If they fail only now and then, re-run this job.",
-            )

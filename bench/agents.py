@@ -1,0 +1,93 @@
+"""Suites that are as flaky as real agents. A suite is the list of its cases' pass chances.
+
+The counts are derived from the MCPMark team's published results (eval-sys/mcpmark-experiments at 8f674f0):
+127 tool-use tasks, four runs each. The agents here are those that pass a quarter of their runs or more.
+"""
+
+from functools import cache
+from itertools import product
+from math import lgamma
+from random import Random
+
+RUNS = 4
+WHOLE_SIZE = 127
+KEPT_SIZES = (20, 50, 100)
+# A team keeps the cases that passed three or four times.
+KEPT_PASSES = (3, 4)
+RELIABLE, BROKEN = 0.9, 0.05
+
+# How many cases passed 0, 1, 2, 3 and 4 times.
+AGENTS = {
+    "claude-opus-4-5-high": (59, 14, 4, 7, 43),
+    "claude-sonnet-4": (70, 16, 12, 13, 16),
+    "claude-sonnet-4-5": (68, 11, 13, 14, 21),
+    "claude-sonnet-4-high": (75, 11, 13, 5, 23),
+    "claude-sonnet-4-low": (77, 15, 4, 8, 23),
+    "deepseek-v3-2-chat": (68, 15, 13, 14, 17),
+    "deepseek-v3-2-thinking": (62, 12, 11, 15, 27),
+    "gemini-3-pro-high": (42, 8, 13, 16, 48),
+    "gemini-3-pro-low": (41, 13, 13, 21, 39),
+    "gpt-5-2-high": (42, 6, 8, 14, 57),
+    "gpt-5-high": (43, 7, 18, 17, 42),
+    "gpt-5-low": (47, 11, 14, 21, 34),
+    "gpt-5-medium": (40, 12, 13, 19, 43),
+    "gpt-5-mini-high": (68, 13, 18, 7, 21),
+    "gpt-5-mini-medium": (69, 17, 13, 16, 12),
+    "grok-4": (70, 13, 7, 14, 23),
+    "o3": (72, 21, 10, 8, 16),
+}
+
+
+@cache
+def fit_beta(counts: tuple[int, ...]) -> tuple[float, float]:
+    """Maximum likelihood, by climbing in ever smaller steps."""
+    best, step = (1.0, 1.0), 2.0
+    while step > 1.0001:
+        factors = product((1, step, 1 / step), repeat=2)
+        nearby = [(best[0] * for_a, best[1] * for_b) for for_a, for_b in factors]
+        better = max(nearby, key=lambda shape: _log_likelihood(counts, *shape))
+        if better == best:
+            step **= 0.5
+        best = better
+    return best
+
+
+def kept_suite(random: Random, size: int) -> list[float]:
+    return _suite(random, size, KEPT_PASSES)
+
+
+def whole_suite(random: Random, size: int = WHOLE_SIZE) -> list[float]:
+    return _suite(random, size, tuple(range(RUNS + 1)))
+
+
+def with_break(random: Random, suite: list[float]) -> list[float] | None:
+    """One reliable case is broken. None if the suite has no such case."""
+    reliable = [index for index, chance in enumerate(suite) if chance >= RELIABLE]
+    if not reliable:
+        return None
+    changed = list(suite)
+    changed[random.choice(reliable)] = BROKEN
+    return changed
+
+
+def with_small_losses(random: Random, suite: list[float], share: float = 1 / 3) -> list[float]:
+    """This share of the cases passes half as often."""
+    harmed = set(random.sample(range(len(suite)), round(len(suite) * share)))
+    return [chance / 2 if index in harmed else chance for index, chance in enumerate(suite)]
+
+
+def _suite(random: Random, size: int, allowed_passes: tuple[int, ...]) -> list[float]:
+    counts = random.choice(list(AGENTS.values()))
+    a, b = fit_beta(counts)
+    drawn = random.choices(allowed_passes, weights=[counts[passes] for passes in allowed_passes], k=size)
+    return [random.betavariate(a + passes, b + RUNS - passes) for passes in drawn]
+
+
+def _log_likelihood(counts: tuple[int, ...], a: float, b: float) -> float:
+    return sum(
+        cases * (_log_beta(a + passes, b + RUNS - passes) - _log_beta(a, b)) for passes, cases in enumerate(counts)
+    )
+
+
+def _log_beta(a: float, b: float) -> float:
+    return lgamma(a) + lgamma(b) - lgamma(a + b)

@@ -1,0 +1,87 @@
+"""Finds out, before anything is paid for, what a suite's run will be compared with."""
+
+from collections.abc import Awaitable
+from dataclasses import dataclass, replace
+
+from gate.commands.base_revision import base_revision
+from gate.commands.checkout import refuse_checkout_of_base
+from gate.commands.context import Context
+from gate.forge.errors import ForgeError
+from gate.forge.place import Place
+from gate.forge.threads import background
+from gate.model.finding import GateError
+from gate.model.reason import Reason
+from gate.model.revision import Revision
+from gate.report.result import Basis
+from gate.rules.baseline import Baseline, baseline_of
+from gate.rules.evidence import Situation
+from gate.rules.history import Past
+from gate.settings.suite import Suite
+
+
+@dataclass(frozen=True)
+class Footing:
+    place: Place
+    past: Past | None = None
+    """None if no history was read. One that could not be read is never written over."""
+    baseline: Baseline | None = None
+    branch: str | None = None
+    """The branch whose artifacts gave the history. None for a file."""
+    base: Revision | None = None
+    """None if the base is not run."""
+    notes: tuple[str, ...] = ()
+
+    def basis(self, situation: Situation) -> Basis:
+        runs = self.baseline.runs(partial=True) if self.baseline else 0
+        return Basis(
+            runs,
+            self.branch,
+            fell_back=self.branch not in (None, self.place.base_branch),
+            ran_base=situation.runs_base,
+            base_is_live=self.base is not None and not self.base,
+            same_as_base=situation.same_as_base,
+            on_base=situation.on_base,
+            starts_history=situation.records and not self.baseline,
+        )
+
+
+async def find_footing(suite: Suite, context: Context) -> Footing:
+    await refuse_checkout_of_base(suite, context)
+    if not context.settings.step.history_file and suite.policy.max_regressions is None:
+        return Footing(context.around.place)
+    place = await context.place
+    # Both are asked at once, though on the base branch the history may make the base's file needless.
+    fetching = background(base_revision(suite, context)) if suite.may_run_base else None
+    footing = await _with_history(suite, context, place)
+    if fetching and _needs_base(footing, suite, context):
+        footing = await _with_base(footing, fetching)
+    if context.history.error and suite.policy.max_regressions is not None and footing.base is None:
+        raise context.history.error
+    return footing
+
+
+async def _with_history(suite: Suite, context: Context, place: Place) -> Footing:
+    await context.history_loaded
+    if context.history.error:
+        return Footing(place)
+    past = context.history.past(suite.title)
+    return Footing(
+        place, past, baseline_of(past, suite.subject.scope, place.commit), context.history.branch(suite.title)
+    )
+
+
+def _needs_base(footing: Footing, suite: Suite, context: Context) -> bool:
+    """The base branch and its releases answer for drift too, which only their history can show."""
+    if footing.place.in_change or suite.base is not None:
+        return True
+    keeps_history = footing.place.on_base and context.settings.step.history_file is not None
+    return not footing.baseline and not keeps_history
+
+
+async def _with_base(footing: Footing, fetching: Awaitable[Revision]) -> Footing:
+    try:
+        return replace(footing, base=await fetching)
+    except ForgeError as error:
+        if not footing.baseline:
+            raise GateError(Reason.BASE_UNAVAILABLE, remedy=str(error)) from None
+        return replace(footing, notes=(f"The base's file could not be read, so the history alone judges. {error}",))

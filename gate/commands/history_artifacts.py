@@ -1,0 +1,96 @@
+"""Gathers a branch's history from its artifacts, with as few downloads as lose nothing."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, field
+
+from gate.forge.artifact import Artifact, Trust
+from gate.forge.errors import CorruptArtifact
+from gate.forge.reader import Reader
+from gate.model.finding import GateError
+from gate.rules import history_format
+from gate.rules.history import History, Past
+from gate.rules.history_format import CorruptHistory, Stamp
+from gate.rules.ownership import Owners, lacking, owners_of
+from gate.runtime.log import Log
+
+_MOST_OTHER_NAMES = 10
+
+
+@dataclass
+class BranchHistory:
+    forge: Reader
+    branch: str
+    owners: Owners
+    file_name: str | None
+    log: Log
+    pasts: list[Past] = field(default_factory=list)
+    included: set[int] = field(default_factory=set)
+    """The artifacts that have nothing more to add."""
+    _unreadable: GateError | None = None
+
+    async def gather(self, name: str) -> None:
+        """Those of other names are read too, since the name changes with the step's title."""
+        own, recent = await asyncio.gather(
+            self.forge.artifacts(name, self.branch), self.forge.artifacts(None, self.branch)
+        )
+        self.pasts += await self._read(own, self.included, ours=True)
+        searching = bool(lacking(self.owners, self.pasts))
+        # A job's other artifacts are those of other steps.
+        siblings = set() if searching else {artifact.job for artifact in own}
+        known = set() if searching else self.included
+        others: dict[str, list[Artifact]] = defaultdict(list)
+        for artifact in recent:
+            if artifact.name != name and artifact.job not in siblings and artifact.id not in known:
+                others[artifact.name].append(artifact)
+        readings = (self._read(listed, known, ours=False) for listed in list(others.values())[:_MOST_OTHER_NAMES])
+        for pasts in await asyncio.gather(*readings):
+            self.pasts += (past for past in pasts if owners_of(past, self.owners))
+        self.included = (self.included | known) & {artifact.id for artifact in own + recent}
+        if self._unreadable and not self.pasts:
+            raise self._unreadable
+
+    async def _read(self, artifacts: Sequence[Artifact], known: set[int], *, ours: bool) -> list[Past]:
+        """Newest first. Jobs that overlap do not include each other's runs, so both are read. Adds to `known`."""
+        pasts: list[Past] = []
+        for index, artifact in enumerate(artifacts):
+            if artifact.id in known:
+                continue
+            known.add(artifact.id)
+            if opened := await self._open(artifact, ours=ours):
+                history, stamp = opened
+                pasts += history
+                known |= _covered(artifacts[index:], stamp, ours=ours)
+        return pasts
+
+    async def _open(self, artifact: Artifact, *, ours: bool) -> tuple[History, Stamp | None] | None:
+        trust = await self.forge.trust(artifact, self.branch)
+        if trust is Trust.NONE:
+            return None
+        try:
+            content = await self.forge.download(artifact, self.file_name)
+            if content is None:
+                self._pass_over(artifact, "is gone", ours=ours)
+                return None
+            history, stamp = history_format.parse(content)
+        except (CorruptArtifact, CorruptHistory) as error:
+            self._pass_over(artifact, "is corrupt", ours=ours)
+            if ours:
+                self._unreadable = error if isinstance(error, CorruptHistory) else CorruptHistory(str(error))
+            return None
+        # Such a job may have tested a pull request, and uploaded a file of its. The gate stamps only the base's.
+        stamped = stamp is not None and (stamp.branch, stamp.job) == (self.branch, artifact.job)
+        return (history, stamp) if trust is Trust.DIRECT or stamped else None
+
+    def _pass_over(self, artifact: Artifact, why: str, *, ours: bool) -> None:
+        if ours:
+            self.log.warn(f"The history artifact {artifact.id} {why}, so the gate looks for the one before it.")
+
+
+def _covered(older: Sequence[Artifact], stamp: Stamp | None, *, ours: bool) -> Set[int]:
+    """A history without a stamp stands for all that are older. Another step's speaks only for its own name."""
+    ids = {artifact.id for artifact in older}
+    if stamp is None:
+        return ids
+    return stamp.includes if ours else ids & stamp.includes

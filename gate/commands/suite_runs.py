@@ -1,0 +1,129 @@
+"""Starts a suite's runs and waits for them."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from gate.commands.boundary import collecting
+from gate.commands.context import Context
+from gate.forge.threads import background
+from gate.model.finding import Finding
+from gate.model.order import Order
+from gate.model.revision import Revision
+from gate.model.run import Run
+from gate.model.text import plural
+from gate.model.verdict import Verdict
+from gate.platforms.handle import Handle
+from gate.platforms.platform import Platform
+from gate.rules.evidence import Evidence, ExtraRun
+from gate.rules.judge import judge
+from gate.runtime.deadline import now
+from gate.settings.suite import Suite
+
+_MARGIN = 1.2
+"""A round may take this many times as long as the first run suggests."""
+
+
+@dataclass
+class SuiteRuns:
+    suite: Suite
+    platform: Platform[Any]
+    context: Context
+    first: Run | None = None
+    notes: list[str] = field(default_factory=list)
+    previous: asyncio.Future[Run | None] | None = None
+    """The agent's run before the first, if it was asked for."""
+    _seconds: float = 0
+    _seconds_to_a_result: float = 0
+
+    async def run_first(self, *, fail_fast: bool, with_previous: bool) -> None:
+        suite, began = self.suite, now()
+        if suite.run_id:
+            handle = self.platform.attach(suite.run_id)
+        else:
+            self.context.log.line(f"{suite.title}: starting a run on {self.platform.title}")
+            handle = await self.platform.start(Order(), suite.target.revision)
+
+        def progress(run: Run) -> None:
+            self.first = run
+            self.context.log.progress(suite.title, len(run.cases), run.total)
+            if run.cases and not self._seconds_to_a_result:
+                self._seconds_to_a_result = now() - began
+
+        async with handle:
+            if handle.run.id:
+                self.context.log.line(f"{suite.title}: waiting for run {handle.run.id}")
+                self.previous = background(self._previous(handle.run.id)) if with_previous else None
+            progress(handle.run)
+            run = await handle.wait(progress, self._doomed if fail_fast else None)
+        self.first, self._seconds = self._as_shown(run), now() - began
+        if handle.unfinished and not run.finding:
+            self.notes.append(f"`fail-fast` stopped the wait after {len(run.cases)} of {run.total} cases.")
+        self._note_leaving(handle, f"The run goes on. To judge it at no new cost, set `run-id: {run.id}`.")
+
+    @property
+    def room(self) -> int:
+        """How many runs of a single case fit before the deadline, at the first run's pace."""
+        left = self.context.deadline.remaining / _MARGIN
+        if not self.first or left <= self._seconds_to_a_result:
+            return 0
+        return int(self.first.total * left / max(self._seconds, 0.001))
+
+    async def run_together(
+        self, orders: Sequence[Order], base: Revision | None, decided: Callable[[Sequence[ExtraRun]], bool]
+    ) -> list[ExtraRun]:
+        """One ExtraRun for each order. What goes wrong with a run becomes its finding."""
+        self.context.log.line(f"{self.suite.title}: {_purpose(orders)}")
+        extras = [ExtraRun(order, Run()) for order in orders]
+
+        async def follow(index: int, order: Order) -> None:
+            def update(run: Run) -> None:
+                extras[index] = ExtraRun(order, run)
+
+            findings: list[Finding] = []
+            with collecting(findings, self.context.log):
+                revision = base if order.of_base and base is not None else self.suite.target.revision
+                async with await self.platform.start(order, revision) as handle:
+                    update(self._as_shown(await handle.wait(update, lambda _: decided(extras))))
+                self._note_leaving(
+                    handle, f"The further run `{handle.run.id}` was not awaited to its end, and goes on."
+                )
+            if findings:
+                update(replace(extras[index].run, cases=(), finding=findings[0]))
+
+        await asyncio.gather(*(follow(index, order) for index, order in enumerate(orders)))
+        return extras
+
+    def _doomed(self, run: Run) -> bool:
+        policy = replace(self.suite.policy, max_regressions=None)
+        return judge(Evidence(run), policy).verdict is Verdict.FAIL
+
+    def _as_shown(self, run: Run) -> Run:
+        return run if self.context.show_details else run.without_details()
+
+    def _note_leaving(self, handle: Handle, goes_on: str) -> None:
+        """Say what became of a run that was not awaited to its end."""
+        if not handle.unfinished:
+            return
+        if handle.cancelled:
+            self.notes.append("The gate cancelled the run on the platform, so it cannot be resumed.")
+        elif handle.cancelled is None:
+            self.notes.append(goes_on)
+        else:
+            self.notes.append(f"The platform did not confirm the request to cancel. {goes_on}")
+
+    async def _previous(self, run_id: str) -> Run | None:
+        # It is only shown, so no trouble with it may touch the verdict.
+        with collecting([], self.context.log):
+            previous = await self.platform.previous(run_id)
+            return previous.without_details() if previous else None
+        return None
+
+
+def _purpose(orders: Sequence[Order]) -> str:
+    if orders[0].fills_history:
+        return f"starting {plural(len(orders), 'more run')} for `baseline-runs`"
+    cases = plural(len({key for order in orders for key in order.keys}), "case")
+    sides = " and ".join(dict.fromkeys("the base" if order.of_base else "this commit" for order in orders))
+    return f"starting {plural(len(orders), 'more run')} of {sides}, to settle {cases}"

@@ -1,0 +1,15 @@
+"""A few random months of a repository's life. `make campaign` plays many."""
+
+import pytest
+
+from tests.support.months import month
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_month_does_no_harm(seed):
+    assert month(seed)[0] == []
+
+
+def test_the_model_notices_a_history_that_forgets_breaks(monkeypatch):
+    monkeypatch.setattr("gate.rules.recording._failure_mark", lambda judged: "F")
+    assert any(month(seed)[0] for seed in range(4))
