@@ -13,6 +13,7 @@ import pytest
 import yaml
 
 from gate.simulator.agent import Agent
+from tests.support.engine import require_engine, start_container
 from tests.support.github import REPOSITORY
 from tests.support.world import AGENT, ROOT, cases
 
@@ -21,10 +22,7 @@ ACT_FLAGS = shlex.split(os.environ.get("ACT_FLAGS", "-P ubuntu-latest=python:3.1
 
 @pytest.fixture(autouse=True)
 def engine():
-    tools = shutil.which("docker") and shutil.which("act")
-    if not tools or subprocess.run(["docker", "info"], capture_output=True).returncode:
-        skip = pytest.fail if os.environ.get("REQUIRE_ENGINE") else pytest.skip
-        skip("needs act, and a Docker daemon that answers")
+    require_engine()
 
 
 def gate_step(uses, number, **inputs):
@@ -111,13 +109,9 @@ def test_the_native_action_is_not_misled_by_the_jobs_inputs_and_variables(real):
 
 
 def test_the_image_stops_cleanly_as_pid_1(real):
-    image = "agent-eval-gate-test"
-    subprocess.run(["docker", "build", "--build-arg=BYTECODE=1", "-t", image, ROOT], check=True, capture_output=True)
     world, polled, name = real(cases("P", seconds=300)), threading.Event(), uuid.uuid4().hex
     world.front.fault("GET .*/runs/.", lambda request, app: polled.set() or app(request))
-    options = [f"--env={variable}={value}" for variable, value in world.environment({}).items()]
-    options += [f"--name={name}", "--network=host", f"--volume={world.folder}:{world.folder}"]
-    process = subprocess.Popen(["docker", "run", *options, image], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    process = start_container(world, f"--name={name}")
     assert polled.wait(60)
     # Past these 5 s the engine kills it, and the exit code is 137.
     subprocess.run(["docker", "stop", "-t", "5", name], capture_output=True)

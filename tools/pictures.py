@@ -1,92 +1,52 @@
-"""Pictures of real reports, as GitHub's parser and style sheet show them. Needs npm and Chromium.
+"""Pictures of real comments on a real Gitea. Needs `make real-servers` and Chromium.
 
-Writes docs/report.png, and every kind of report at desktop and phone width to .cache/pictures/.
+Writes docs/report.png, and every kind of report in both themes and at two widths to .cache/pictures/.
 """
 
-import os
-import re
 import shutil
-import subprocess
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
-import cmarkgfm
-from cmarkgfm.cmark import Options
+from playwright.sync_api import sync_playwright
 
-from gate.simulator.agent import Agent
-from gate.simulator.support_suite import support_suite
-from tests.support.world import AGENT, ROOT, World
-from tools import npm
+from tests.real.gitea import running_gitea
+from tests.real.gitea_world import OnGitea
+from tests.support.world import ROOT, World
+from tools.scenes import SCENES
 
-PAGE = """<!doctype html><meta charset="utf-8"><style>{css}</style>
-<body style="margin:8px"><article class="markdown-body" style="box-sizing:border-box;width:{width}px;padding:16px;
-font-size:14px;border:1px solid #d1d9e0;border-radius:6px">{body}</article>
-<script>document.title = document.body.offsetHeight</script>"""
-BROKEN = ("Refund window", "Hands over to a person", "Shipping to Canada")
+FOLDER = ROOT / ".cache/pictures"
+WIDTHS = {"desktop": 1200, "phone": 390}
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
-def green(world):
-    world.agent.cases = support_suite("Boot sizing", seconds=2)
-    return {}
+def pull_request_of(scene, gitea):
+    """Plays the scene, and returns the address of its pull request."""
+    with tempfile.TemporaryDirectory() as folder, World(Path(folder), "elevenlabs", virtual=True) as world:
+        forge = OnGitea(world, gitea, private=False)
+        scene(world, forge)
+        return forge.repository.call("GET", "/pulls/1")["html_url"]
 
 
-def regression(world):
-    for mark in "PFPPFPPPFP":
-        world.agent.cases = support_suite(*["Boot sizing"] * (mark == "F"), seconds=2)
-        world.cli(name="Support agent", history_file="history.json")
-    world.agent.cases = support_suite("Refund window", "Boot sizing", seconds=2)
-    return {"history_file": "history.json", "max_regressions": 0}
+def photograph(browser, name, address):
+    for device, width in WIDTHS.items():
+        for theme in ("light", "dark"):
+            page = browser.new_page(viewport={"width": width, "height": 900}, color_scheme=theme)
+            page.goto(address)
+            page.locator(".comment[id^=issuecomment] .comment-body").last.screenshot(path=FOLDER / f"{name}-{device}-{theme}.png")
+            page.close()
 
 
-def inconclusive(world):
-    world.agent.cases = support_suite("Boot sizing", seconds=10)
-    return {"timeout": "2m"}
-
-
-def several(world):
-    suites = {"Support": support_suite(*BROKEN), "Sales": support_suite(), "Returns": support_suite("Boot sizing")}
-    world.simulator.agents = {name: Agent(cases) for name, cases in suites.items()}
-    entries = "".join(f"- {{agent-id: {name}, name: {name}}}\n" for name in [*suites, "Billing"])
-    return {"config": world.write("evals.yml", f"suites:\n{entries}"), "agent_id": None, "name": "Customer agents"}
-
-
-def hundred_failures(world):
-    world.agent.cases = support_suite() * 5
-    world.simulator.begin(AGENT)
-    apology = "I'm sorry, I can't help with that right now. Please try again later. " * 9
-    wrong = {"result": "fail", "answer": apology, "reason": "The agent declined a question it should answer."}
-    world.agent.cases = [replace(case, **wrong) for case in world.agent.cases]
-    return {}
-
-
-def comment_of(scene):
-    with tempfile.TemporaryDirectory() as folder, World(Path(folder), virtual=True) as world:
-        world.action(**{"name": "Support agent", **scene(world)})
-        return world.comment
-
-
-def photograph(markdown, width, target):
-    css = npm.file_of("github-markdown-css@5.8.1", "github-markdown-light.css")
-    # In comments, GitHub keeps line breaks.
-    body = cmarkgfm.github_flavored_markdown_to_html(markdown, Options.CMARK_OPT_UNSAFE | Options.CMARK_OPT_HARDBREAKS)
-    with tempfile.TemporaryDirectory() as folder:
-        page = Path(folder, "page.html")
-        page.write_text(PAGE.format(css=css, width=width - 16, body=body), encoding="utf-8")
-        browser = [shutil.which("chromium") or "google-chrome", "--headless", "--disable-gpu", "--no-first-run"]
-        browser += ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-        browser += [f"--user-data-dir={folder}", "--hide-scrollbars", *["--no-sandbox"] * (os.geteuid() == 0)]
-        dom = subprocess.run([*browser, "--dump-dom", page.as_uri()], capture_output=True, text=True, check=True).stdout
-        size = f"--window-size={width},{max(int(re.search(r'<title>([0-9]+)', dom)[1]) + 16, 240)}"
-        subprocess.run([*browser, size, f"--screenshot={target}", page.as_uri()], capture_output=True, check=True)
-    print(target)
+def main():
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    with running_gitea() as gitea:
+        addresses = {scene.__name__: pull_request_of(scene, gitea) for scene in SCENES}
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+            for name, address in addresses.items():
+                photograph(browser, name, address)
+    shutil.copy(FOLDER / "regression-desktop-light.png", ROOT / "docs/report.png")
+    print(FOLDER)
 
 
 if __name__ == "__main__":
-    pictures = npm.CACHE / "pictures"
-    pictures.mkdir(parents=True, exist_ok=True)
-    for scene in (green, regression, inconclusive, several, hundred_failures):
-        comment = comment_of(scene)
-        for device, width in (("desktop", 830), ("phone", 375)):
-            photograph(comment, width, pictures / f"{scene.__name__}-{device}.png")
-    shutil.copy(pictures / "regression-desktop.png", ROOT / "docs/report.png")
+    main()

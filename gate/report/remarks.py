@@ -59,6 +59,8 @@ def warnings(result: SuiteResult, quote: Quote) -> Iterator[str]:
 def good_news(result: SuiteResult, quote: Quote) -> Iterator[str]:
     if fixed := _named(result, Classification.FIXED):
         yield f"✨ Fixed by this change: {names(fixed, quote)}."
+    if passing := _named(result, Classification.PASSES_NOW):
+        yield f"Failing on the base branch but passing here, in too few runs to be sure: {names(passing, quote)}."
     if steady := sorted(judged.case.name for judged in result.judgement.cases if _may_leave_quarantine(judged)):
         yield f"Passing steadily, so ready to leave `quarantine`: {names(steady, quote)}."
 
@@ -95,7 +97,6 @@ def movements(result: SuiteResult) -> list[tuple[str, Sequence[str]]]:
         }
     else:
         groups = {
-            "Failing on the base branch, but passed here": _named(result, Classification.PASSES_NOW),
             "New": _named(result, Classification.NEW),
             "Removed": result.judgement.removed,
         }

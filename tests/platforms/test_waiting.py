@@ -235,3 +235,15 @@ def test_polling_is_sparse_yet_prompt_on_a_steady_run(virtual, workers):
         requests.append(len(world.front.requests))
         assert min(b - a for a, b in itertools.pairwise(world.front.times[1:])) > 0.499
     assert statistics.mean(lags) < 0.6 and statistics.mean(requests) <= 31
+
+
+@pytest.mark.parametrize(("marks", "outcome", "state"), [("P", (0, "pass"), "success"), ("F", (1, "fail"), "failure")])
+def test_a_signal_after_the_verdict_changes_nothing(real, marks, outcome, state):
+    world, posting, signalled = real(marks), threading.Event(), threading.Event()
+    world.github_front.fault("POST", lambda request, app: posting.set() or (signalled.wait(30) and app(request)))
+    process = world.spawn(status_context="evals")
+    assert posting.wait(30)
+    process.terminate()
+    signalled.set()
+    assert world.finish(process).outcome[:2] == outcome
+    assert [status["state"] for status in world.github.statuses] == [state]

@@ -11,8 +11,8 @@ def point_at(world, job):
 
 
 class OnGitea:
-    def __init__(self, world, gitea):
-        self.world, self.repository = world, gitea.create_repository()
+    def __init__(self, world, gitea, private=True):
+        self.world, self.repository = world, gitea.create_repository(private)
         self.runner = Runner(self.repository)
         self.job = None
 

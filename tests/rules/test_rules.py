@@ -2,7 +2,9 @@
 
 import pytest
 
+from gate.rules import names
 from gate.simulator.agent import Exchange
+from tests.support.world import cases
 
 
 @pytest.mark.parametrize(
@@ -31,3 +33,11 @@ def test_a_quarantined_case_is_shown_but_not_counted(virtual):
 def test_brackets_in_a_pattern_are_literal(virtual):
     suite = [Exchange("[billing] refund", "fail"), Exchange("login", "fail"), Exchange("Caf\u00e9")]
     assert virtual(suite).action(quarantine="[billing]*", critical="CAFE\u0301").counts == (1, 1, 0)
+
+
+def test_fail_fast_matches_each_name_once_however_often_it_polls(virtual, monkeypatch):
+    folded, casefolded = [], names.casefolded
+    monkeypatch.setattr(names, "casefolded", lambda name: folded.append(name) or casefolded(name))
+    world = virtual(cases("P" * 50, seconds=3))
+    assert world.action(fail_fast="true", quarantine="Never matched once *").code == 0
+    assert world.front.count("GET .*/runs/.") > 20 and folded.count("Case 1") == 1

@@ -1,0 +1,82 @@
+"""`paths`."""
+
+import pytest
+
+from gate.simulator.agent import Agent, error
+from tests.support.repository import Repository
+from tests.support.world import AGENT, cases
+
+SKIPPED = (0, "skipped", "paths-unchanged")
+
+
+@pytest.fixture
+def repository(virtual):
+    return Repository(virtual("F"), history_file=None, max_regressions=None, min_pass_rate=90, paths="agent/**")
+
+
+def test_a_change_outside_the_paths_needs_no_key_and_satisfies_the_check(repository):
+    job = repository.pull_request({"docs/a.md": "A"}, api_key="", status_context="evals", junit_report="r.xml")
+    world = repository.world
+    assert (job.ran.outcome, world.front.requests, world.github.comments) == (SKIPPED, [], [])
+    assert [status["state"] for status in world.github.statuses] == ["success"]
+
+
+def test_a_change_inside_them_still_needs_the_key(repository):
+    assert repository.pull_request({"agent/a.md": "A"}, api_key="").reason == "bad-settings"
+
+
+def test_wrong_settings_are_never_skipped(repository):
+    assert repository.pull_request({"docs/a.md": "A"}, min_pass_rate="0.9").reason == "bad-settings"
+
+
+def test_an_earlier_comment_is_updated(repository):
+    assert repository.pull_request({"agent/a.md": "A"}).ran.code == 1
+    assert repository.pull_request({"docs/a.md": "A"}).ran.outcome == SKIPPED
+    assert "skipped" in repository.world.comment and "❌" not in repository.world.comment
+
+
+@pytest.mark.parametrize(("setting", "content"), [("instructions_file", "Be kind."), ("config", "name: Support")])
+def test_the_named_files_always_count(repository, setting, content):
+    repository.github.commit({"elsewhere/named": content}, branch="main")
+    inputs = {setting: "./elsewhere/named"}
+    assert repository.pull_request({"docs/a.md": "A"}, **inputs).ran.outcome == SKIPPED
+    assert repository.pull_request({"elsewhere/named": content + "\n"}, **inputs).ran.code != 0
+
+
+@pytest.mark.parametrize("rename", [("agent/a.md", "docs/a.md"), ("docs/a.md", "agent/a.md")])
+def test_a_rename_counts_under_both_names(repository, rename):
+    repository.github.changed[7] = [rename]
+    assert repository.pull_request().ran.code == 1
+
+
+@pytest.mark.parametrize(("files", "code"), [(2999, 0), (3000, 1)])
+def test_a_list_that_may_be_cut_short_runs(repository, files, code):
+    repository.github.changed[7] = [f"docs/{number}.md" for number in range(files)]
+    assert repository.pull_request().ran.code == code
+
+
+def test_a_list_that_is_unavailable_runs(repository):
+    repository.world.github_front.fault("/files", error(403, "Resource not accessible by integration"))
+    job = repository.pull_request({"docs/a.md": "A"})
+    assert job.ran.code == 1 and "skips nothing" in job.ran.log
+
+
+def test_pushes_and_releases_always_run(repository):
+    assert repository.push({"docs/a.md": "A"}).ran.code == 1
+    assert repository.start("release", ref="refs/tags/v1").ran.code == 1
+
+
+def test_each_suite_of_a_config_has_its_own(repository):
+    repository.world.simulator.agents["sales"] = Agent(cases("P"))
+    config = f"suites:\n- {{agent-id: {AGENT}, paths: [support/**]}}\n- {{agent-id: sales, paths: [sales/**]}}"
+    repository.github.commit({"evals.yml": config}, branch="main")
+    inputs = {"config": "evals.yml", "agent_id": None, "paths": None}
+    job = repository.pull_request({"sales/a.md": "A"}, **inputs)
+    assert (job.ran.outcome[:2], [run.agent_id for run in job.runs]) == ((0, "pass"), ["sales"])
+    assert "1 of 2 suites passed, 1 skipped" in job.ran.summary
+    assert repository.pull_request({"docs/a.md": "A"}, **inputs).ran.outcome == SKIPPED
+
+
+def test_outside_actions_the_flag_is_refused(virtual):
+    ran = virtual().cli(paths="agent/**")
+    assert ran.code == 2 and "own path filter" in ran.log
