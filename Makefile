@@ -47,7 +47,7 @@ pictures: .venv/dev.done
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 lock:
 	$(COMPILE) pyproject.toml -o .venv/all.txt $(ARGS)
-	echo pydantic | $(COMPILE) - -c .venv/all.txt --upgrade -o requirements/run-pydantic.txt
+	echo pydantic-core | $(COMPILE) - --no-deps -c .venv/all.txt --upgrade -o requirements/run-pydantic.txt
 	$(COMPILE) pyproject.toml -c .venv/all.txt --upgrade -o requirements/run-rest.txt $$( \
 	  { sed -n 's/==.*//p' requirements/run-pydantic.txt; echo cryptography pycparser; } | xargs -n1 echo --no-emit-package)
 	$(COMPILE) requirements/dev.in -o requirements/dev.txt $(ARGS)
