@@ -2,13 +2,14 @@ rules:
   unpinned-uses:
     config:
       policies:
-        # GitHub's own actions, and this one in the examples, are named by their major tag.
+        # GitHub's own actions are named by their major tag, and this one by its branch.
         "actions/*": ref-pin
         "OWNER/*": ref-pin
   secrets-outside-env:
     # The examples use repository secrets: an environment would record a deployment for every check.
     ignore:
       - pr-check.yml
+      - prompt.yml
       - regressions.yml
       - release-gate.yml
       - several-by-config.yml

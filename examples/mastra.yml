@@ -40,7 +40,7 @@ jobs:
           id=$(curl --silent --show-error --fail --json '{"name": "Support"}' "$API/datasets" | jq --raw-output .id)
           curl --silent --show-error --fail --output /dev/null --json @evals/cases.json "$API/datasets/$id/items/batch"
       # The native action runs on the runner itself. In the container action, localhost would be the container.
-      - uses: OWNER/agent-eval-gate/native@v1
+      - uses: OWNER/agent-eval-gate/native@main
         with:
           platform: mastra
           base-url: http://localhost:4111

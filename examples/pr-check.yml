@@ -1,5 +1,5 @@
-# A required check. It has no path filter and no `if:`: a filtered workflow leaves the check pending for ever,
-# and GitHub counts a skipped job as passed.
+# A required check of the deployed agent. The workflow has no path filter and no `if:`, since a filtered workflow
+# leaves the check pending for ever, and GitHub counts a skipped job as passed. The gate's own `paths` is safe.
 name: Agent evals
 
 on:
@@ -14,7 +14,7 @@ jobs:
     permissions:
       pull-requests: write
     steps:
-      - uses: OWNER/agent-eval-gate@v1
+      - uses: OWNER/agent-eval-gate@main
         with:
           platform: chatvia
           base-url: https://chat.example.com

@@ -17,7 +17,7 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: OWNER/agent-eval-gate@v1
+      - uses: OWNER/agent-eval-gate@main
         with:
           config: .github/evals.yml
         env:

@@ -23,7 +23,7 @@ jobs:
           - name: Bookings
             agent: agent_bookings_example
     steps:
-      - uses: OWNER/agent-eval-gate@v1
+      - uses: OWNER/agent-eval-gate@main
         with:
           name: ${{ matrix.name }}
           platform: elevenlabs

@@ -27,7 +27,7 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: OWNER/agent-eval-gate@v1
+      - uses: OWNER/agent-eval-gate@main
         with:
           platform: chatvia
           agent-id: a3f9c2e17b4d08 # Only read.

@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=https://raw.githubusercontent.com/OWNER/agent-eval-gate/v1/schema/config.json
+# yaml-language-server: $schema=https://raw.githubusercontent.com/OWNER/agent-eval-gate/main/schema/config.json
 version: 1
 name: Customer agents
 platform: chatvia

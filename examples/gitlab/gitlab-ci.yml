@@ -2,7 +2,7 @@
 agent-evals:
   image: python:3.13
   script:
-    - pip install git+https://github.com/OWNER/agent-eval-gate@v1
+    - pip install git+https://github.com/OWNER/agent-eval-gate@main
     - eval-gate run --platform chatvia --base-url https://chat.example.com --agent-id a3f9c2e17b4d08
       --min-pass-rate 90 --junit-report evals.xml
   artifacts:

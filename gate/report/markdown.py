@@ -32,7 +32,8 @@ def render(result: Result, limit: int) -> str:
 
 def _table(suites: Iterable[SuiteResult]) -> str:
     rows = (
-        f"| {ICONS[each.judgement.verdict]} {cell(label(each.name, 60))} | {suite_summary(each)} |" for each in suites
+        f"| {ICONS[each.judgement.verdict]}\N{NO-BREAK SPACE}{cell(label(each.name, 60))} | {suite_summary(each)} |"
+        for each in suites
     )
     return "\n".join(["| Suite | Result |", "|---|---|", *rows])
 

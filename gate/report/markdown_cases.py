@@ -11,6 +11,8 @@ from gate.report.wording import evidence, said, tags
 
 _OPEN_CASES = 3
 _OPEN_EXCUSES = 5
+_CASES_WITH_FULL_TEXT = 10
+"""After these, room for one more case is worth more than the rest of a long answer."""
 _EXCERPT = 240
 _FULL_TEXT = 10_000
 
@@ -59,7 +61,7 @@ def _titled(fitted: Sequence[tuple[Grouped, str]]) -> list[str]:
 def _fit(result: SuiteResult, cases: Iterable[Grouped], room: int) -> list[tuple[Grouped, str]]:
     fitted: list[tuple[Grouped, str]] = []
     for grouped in cases:
-        text = _case(result, grouped, full=True)
+        text = _case(result, grouped, full=len(fitted) < _CASES_WITH_FULL_TEXT)
         if size([text]) > room and not fitted:
             text = _case(result, grouped, full=False)
         room -= size([text])

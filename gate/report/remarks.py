@@ -6,22 +6,23 @@ from gate.model.case import Outcome
 from gate.model.reason import Reason
 from gate.model.run import Run
 from gate.model.text import plural
-from gate.model.verdict import Verdict
 from gate.report.figures import seconds
 from gate.report.result import SuiteResult
 from gate.report.wording import Quote, names
 from gate.rules.classification import UNDER_SUSPICION, Classification
 from gate.rules.judgement import JudgedCase
 from gate.rules.marks import PASS, graded
+from gate.rules.threshold import passes_needed
 
 _STEADY_RUNS = 5
+_OF_THE_BASE = (Classification.BROKEN_ON_BASE, Classification.FAILS_ON_BASE)
 
 
 def tested(result: SuiteResult, quote: Quote) -> str | None:
     run, basis = result.run, result.basis
     if not run or not run.cases:
         return None
-    version = f" (version {quote(run.version)})" if run.version else ""
+    version = f" (agent version {quote(run.version)})" if run.version else ""
     files = " and ".join(map(quote, result.subject.files))
     if not files:
         return f"Tested the agent as it is deployed{version}, not a file of this commit."
@@ -30,7 +31,7 @@ def tested(result: SuiteResult, quote: Quote) -> str | None:
     if basis.same_as_base:
         return f"Tested this commit's {files}{version}. It is the same as on the base, so it broke nothing."
     if basis.ran_base:
-        other = "the live agent" if basis.base_is_live else "the base's version"
+        other = "the live agent" if basis.base_is_live else "the base's file"
         return f"Tested this commit's {files}{version}, with {other} to compare."
     return f"Tested this commit's {files}{version}."
 
@@ -78,11 +79,21 @@ def _named(result: SuiteResult, *classifications: Classification) -> list[str]:
 def remedies(result: SuiteResult) -> list[str]:
     judgement = result.judgement
     found = [found.remedy for found in judgement.findings if judgement.verdict.is_red]
-    if judgement.verdict is Verdict.FAIL and judgement.reason is not Reason.REGRESSIONS:
-        inherited = judgement.count(Classification.BROKEN_ON_BASE, Classification.FAILS_ON_BASE)
-        if inherited:
-            found.append(f"The base fails {inherited} of these too: fix that there, or use `quarantine` meanwhile.")
+    if _inherited(result):
+        return ["The base fails the same cases, so this change is not at fault. Fix them there, or `quarantine` them."]
     return list(dict.fromkeys(found))
+
+
+def _inherited(result: SuiteResult) -> bool:
+    """Whether the threshold or `critical` fails only through cases that the base fails too."""
+    judgement, counts = result.judgement, result.judgement.counts
+    reasons = {found.reason for found in judgement.findings}
+    if not counts or not reasons or not reasons <= {Reason.BELOW_THRESHOLD, Reason.CRITICAL_FAILED}:
+        return False
+    failed = [each for each in judgement.cases if each.case.outcome is Outcome.FAILED and not each.quarantined]
+    own = [each for each in failed if each.classification not in _OF_THE_BASE]
+    within_threshold = counts.total - counts.ungraded - len(own) >= passes_needed(counts, result.policy)
+    return within_threshold and not any(each.critical for each in own) and not result.basis.on_base
 
 
 def movements(result: SuiteResult) -> list[tuple[str, Sequence[str]]]:

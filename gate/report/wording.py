@@ -54,10 +54,10 @@ def evidence(judged: JudgedCase, basis: Basis, quote: Quote) -> str | None:
     branch = quote(basis.branch) if basis.branch else "the base branch"
     if record and record.health is Health.BROKEN and judged.classification is not Classification.REGRESSED:
         since = f" since commit {quote(record.since[:7])}" if record.since else ""
-        return f"failing on {branch}{since}, passed {judged.tally.passed} of {judged.tally.runs} here"
+        return f"failing on {branch}{since}"
     places = [
         (record.tally if record else Tally(), f"on {branch}"),
-        (judged.base_tally, "with the live agent" if basis.base_is_live else "with the base's version"),
+        (judged.base_tally, "with the live agent" if basis.base_is_live else "with the base's file"),
     ]
     known = [(tally, place) for tally, place in places if tally.runs]
     if not known:

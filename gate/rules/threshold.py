@@ -14,8 +14,12 @@ from gate.rules.marks import tally_of
 from gate.rules.record import Health
 
 
+def passes_needed(counts: Counts, policy: Policy) -> int:
+    return math.ceil(Fraction(policy.min_pass_rate) * counts.total / 100)
+
+
 def threshold_rule(counts: Counts, policy: Policy) -> Iterator[Finding]:
-    needed = math.ceil(Fraction(policy.min_pass_rate) * counts.total / 100)
+    needed = passes_needed(counts, policy)
     if not counts.total:
         yield finding(Reason.EMPTY_SUITE)
     elif counts.passed + counts.ungraded < needed:

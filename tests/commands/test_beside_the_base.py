@@ -152,7 +152,7 @@ def test_a_checkout_in_a_folder_is_compared_with_the_right_file(virtual):
     for folder in ("code/.git", "code/agent"):
         (world.workspace / folder).mkdir(parents=True)
     job = repository.pull_request({FILE: BAD}, instructions_file=world.write(f"code/{FILE}", BAD))
-    assert job.reason == "regressions" and "with the base's version to compare" in job.ran.summary
+    assert job.reason == "regressions" and "with the base's file to compare" in job.ran.summary
 
 
 def test_a_checkout_of_the_base_does_not_certify_the_change(virtual):
@@ -175,7 +175,7 @@ def test_a_case_that_the_change_fixed_is_named(virtual):
 
     repository = prepared(virtual("", "chatvia"), confirm_runs=5)
     repository.agent.behaviour = trading
-    repository.push(history_file="eval-history.json", baseline_runs=20)
+    repository.push(history_file="eval-history.json", baseline_runs=5)
     assert "Fixed by this change: `Short refunds`" in repository.pull_request({FILE: BAD}).ran.summary
 
 

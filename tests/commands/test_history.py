@@ -384,3 +384,10 @@ def test_a_stored_history_opens_whole_as_windows_saves_it(virtual, version):
     before, after = (json.loads(text)["suites"]["Support"] for text in (sample, world.read("history.json")))
     assert {key: strip[:-1] for key, strip in after["cases"].items()} == before["cases"]
     assert all(old.items() <= new.items() for old, new in zip(before["runs"], after["runs"][:-1], strict=True))
+
+
+@pytest.mark.parametrize(("marks", "blamed"), [(BROKEN, False), ("FF" + "P" * 3, True)])
+def test_a_threshold_that_only_mains_break_fails_is_said_to_be_mains(repository, marks, blamed):
+    turn(repository, BROKEN).push()
+    job = turn(repository, marks).pull_request(min_pass_rate=90)
+    assert (job.reason, "this change is not at fault" not in job.ran.summary) == ("below-threshold", blamed)
