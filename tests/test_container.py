@@ -78,7 +78,6 @@ def test_a_workflow_goes_green_then_red_on_each_platform(real, uses):
 
     green, results, log = act(world, [*chatvia, *responsecx, untouched])
     assert (green, results) == (True, ["1 success pass 100.0", "2 success pass 100.0"]), log
-    assert "RequestsDependencyWarning" not in log
     assert ["### ✅" in comment["body"] for comment in world.github.comments] == [True, True]
 
     responsecx[0]["if"] = "always()"

@@ -169,14 +169,16 @@ def test_failures_of_a_run_that_was_never_verified_are_not_blamed(virtual):
     assert (job.ran.outcome, job.ran.outputs["tested"]) == ((3, "inconclusive", "timeout"), "")
 
 
-def test_a_case_that_the_change_fixed_is_named(virtual):
+def test_a_case_that_the_change_may_have_fixed_is_named(virtual):
     def trading(prompt):
         return [*suite_under(prompt), Exchange("Short refunds", "pass" if "14 days" in prompt else "fail")]
 
     repository = prepared(virtual("", "chatvia"), confirm_runs=5)
     repository.agent.behaviour = trading
     repository.push(history_file="eval-history.json", baseline_runs=5)
-    assert "Fixed by this change: `Short refunds`" in repository.pull_request({FILE: BAD}).ran.summary
+    assert (
+        "passing here, in too few runs to be sure: `Short refunds`" in repository.pull_request({FILE: BAD}).ran.summary
+    )
 
 
 def test_two_suites_cannot_share_a_staging_agent(virtual):

@@ -152,3 +152,9 @@ def test_the_report_tells_what_broke_from_what_did_not(virtual):
     assert places == sorted(places)
     listed = json.loads(world.read("r.json"))["suites"][0]["cases"]
     assert [case["change"] for case in listed[:4]] == ["still failing", "flaky", "regressed", "fixed"]
+
+
+def test_a_case_that_the_change_fixed_is_named(virtual):
+    world = with_history(virtual("FPP"), "P" * 10, "F" * 10, "P" * 10)
+    world.agent.later = [cases("?PP"), cases("FPP")]
+    assert "Fixed by this change: `Case 2`" in world.action(**GATED).summary
