@@ -35,11 +35,13 @@ simulate: .venv/dev.done
 
 campaign: .venv/dev.done
 	$(BIN)/python -m tests.support.campaign 2000
+	$(BIN)/python -m tests.support.months 100
 
 openapi: .venv/dev.done
 	$(BIN)/python -m tools.check_openapi
 
-pictures: .venv/dev.done
+pictures: real-servers
+	$(BIN)/python $(PIP) -r requirements/pictures.txt
 	$(BIN)/python -m tools.pictures
 
 # Two run-time locks, so that the Dockerfile can install them side by side. cryptography serves only PyGithub's
@@ -52,6 +54,7 @@ lock:
 	  { sed -n 's/==.*//p' requirements/run-pydantic.txt; echo cryptography pycparser; } | xargs -n1 echo --no-emit-package)
 	$(COMPILE) requirements/dev.in -o requirements/dev.txt $(ARGS)
 	$(COMPILE) requirements/sdks.in -o requirements/sdks.txt $(ARGS)
+	$(COMPILE) requirements/pictures.in -o requirements/pictures.txt $(ARGS)
 
 .venv/run.done: $(RUN_LOCKS)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.13")'

@@ -1,6 +1,6 @@
 # Written by `make generate` from the settings' declarations. Edit those, or tools/generate.py.
 name: Agent Eval Gate
-description: Run a hosted AI agent's eval suite, and fail the step when too few cases pass or a steady case regresses.
+description: Run a hosted AI agent's eval suite on a pull request's prompt, and fail if too few cases pass or one breaks.
 branding:
   icon: check-circle
   color: green
@@ -33,7 +33,7 @@ inputs:
   quarantine:
     description: Case names or globs, one a line, that are shown but left out of the verdict.
   max-regressions:
-    description: How many confirmed regressions are tolerated. Unset, they are shown and not gated.
+    description: How many confirmed regressions are tolerated. Unset, they are not confirmed or gated.
   confirm-runs:
     description: 'The most that `max-regressions` may spend on further runs, in suite-lengths: that many whole runs,
       or as many single cases as they would hold. Default: `2`.'
@@ -42,7 +42,7 @@ inputs:
   min-cases:
     description: A suite with fewer cases than this is inconclusive.
   timeout:
-    description: 'For the whole step: `90` (seconds), `90s`, `15m`, `1h`. Default: `30m`.'
+    description: 'For the whole step: `90` (seconds), `90s`, `15m`, `1h30m`. Default: `30m`.'
   fail-on:
     description: '`any`: fail and inconclusive are red. `fail`: only fail. `never`: report only. Default: `any`.'
   comment-mode:
@@ -53,7 +53,7 @@ inputs:
   status-context:
     description: Also set a commit status of this name on the commit under test.
   history-file:
-    description: Where recent results of the base branch are read and written.
+    description: Where the base branch's recent results are written, and read if there are no artifacts.
   json-report:
     description: Path to write the JSON report to.
   junit-report:
@@ -61,12 +61,12 @@ inputs:
   api-key:
     description: The platform's key. Unset, it is read from `CHATVIA_API_KEY`, `VAPI_API_KEY` and so on.
   base-url:
-    description: The platform's address. Unset, it is `CHATVIA_BASE_URL` and so on, else the vendor's host. Chatvia has
-      no default.
+    description: The platform's address. Unset, it is `CHATVIA_BASE_URL` and so on, else the vendor's host. Chatvia and
+      Mastra have no default.
   allow-http:
     description: 'Permit plain HTTP to a host other than loopback. Default: `false`.'
   github-token:
-    description: Token for the comment, the status and the history artifact.
+    description: The token for the comment, the status, the history's artifacts and the repository's files.
     default: ${{ github.token }}
   config:
     description: YAML file with shared settings at the top and a `suites` list.

@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from gate.simulator.agent import Agent
-from tests.support.engine import require_engine, start_container
+from tests.support.engine import Container, require_engine
 from tests.support.github import REPOSITORY
 from tests.support.world import AGENT, ROOT, cases
 
@@ -108,13 +108,11 @@ def test_the_native_action_is_not_misled_by_the_jobs_inputs_and_variables(real):
 
 
 def test_the_image_stops_cleanly_as_pid_1(real):
-    world, polled, name = real(cases("P", seconds=300)), threading.Event(), uuid.uuid4().hex
+    world, polled = real(cases("P", seconds=300)), threading.Event()
     world.front.fault("GET .*/runs/.", lambda request, app: polled.set() or app(request))
-    process = start_container(world, f"--name={name}")
+    container = Container(world)
     assert polled.wait(60)
     # Past these 5 s the engine kills it, and the exit code is 137.
-    subprocess.run(["docker", "stop", "-t", "5", name], capture_output=True)
-    code = subprocess.check_output(["docker", "wait", name], text=True).strip()
-    subprocess.run(["docker", "rm", name], capture_output=True)
-    assert (code, world.finish(process).outputs["reason"]) == ("3", "interrupted")
+    subprocess.run(["docker", "stop", "-t", "5", container.name], capture_output=True)
+    assert container.finish().outcome == (3, "inconclusive", "interrupted")
     assert "interrupted" in world.comment

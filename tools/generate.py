@@ -19,7 +19,7 @@ from gate.settings.suite import Suite
 
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "# Written by `make generate` from the settings' declarations. Edit those, or tools/generate.py.\n"
-PURPOSE = "Run a hosted AI agent's eval suite, and fail the step when too few cases pass or a steady case regresses."
+PURPOSE = "Run a hosted AI agent's eval suite on a pull request's prompt, and fail if too few cases pass or one breaks."
 
 OF_A_SUITE = (Suite, Policy, Options)
 

@@ -19,7 +19,7 @@ class Policy:
         values.lines, "Case names or globs, one a line, that are shown but left out of the verdict.", schema=LIST
     )
     max_regressions: int | None = whole(
-        0, 100_000, "How many confirmed regressions are tolerated. Unset, they are shown and not gated."
+        0, 100_000, "How many confirmed regressions are tolerated. Unset, they are not confirmed or gated."
     )
     confirm_runs: int = whole(
         0,

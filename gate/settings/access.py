@@ -17,8 +17,10 @@ class Access:
     base_url: str | None = setting(
         str,
         "The platform's address. Unset, it is `CHATVIA_BASE_URL` and so on, else the vendor's host. "
-        "Chatvia has no default.",
+        "Chatvia and Mastra have no default.",
     )
     allow_http: bool = setting(values.boolean, "Permit plain HTTP to a host other than loopback.", "false", BOOLEAN)
-    github_token: str | None = setting(values.secret, "Token for the comment, the status and the history artifact.")
+    github_token: str | None = setting(
+        values.secret, "The token for the comment, the status, the history's artifacts and the repository's files."
+    )
     config: Path | None = setting(Path, "YAML file with shared settings at the top and a `suites` list.")

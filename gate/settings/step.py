@@ -11,7 +11,7 @@ from gate.model.setting import choice, setting
 class Step:
     """Settings of the whole step. A config file may have them at its top level."""
 
-    timeout: float = setting(values.duration, "For the whole step: `90` (seconds), `90s`, `15m`, `1h`.", "30m")
+    timeout: float = setting(values.duration, "For the whole step: `90` (seconds), `90s`, `15m`, `1h30m`.", "30m")
     fail_on: str = choice(
         ("any", "fail", "never"),
         "`any`: fail and inconclusive are red. `fail`: only fail. `never`: report only.",
@@ -31,6 +31,8 @@ class Step:
     status_context: str | None = setting(
         values.short_text, "Also set a commit status of this name on the commit under test."
     )
-    history_file: Path | None = setting(Path, "Where recent results of the base branch are read and written.")
+    history_file: Path | None = setting(
+        Path, "Where the base branch's recent results are written, and read if there are no artifacts."
+    )
     json_report: Path | None = setting(Path, "Path to write the JSON report to.")
     junit_report: Path | None = setting(Path, "Path to write JUnit XML to.")

@@ -3,7 +3,7 @@
 from tests.real.gitea_world import OnGitea
 from tests.real.mastra import AGENT_ID
 from tests.real.scripted_model import WRONG, Case
-from tests.support.engine import require_engine, start_container
+from tests.support.engine import Container, require_engine
 
 FILE = "prompt.md"
 
@@ -18,7 +18,7 @@ def test_a_wrong_answer_blocks_the_merge_until_it_is_fixed(real, gitea, mastra):
 
     def check():
         forge.start("pull_request", "edit")
-        return world.finish(start_container(world, "--rm", **inputs, instructions_file=FILE, status_context="evals"))
+        return Container(world, **inputs, instructions_file=FILE, status_context="evals").finish()
 
     def push(prompt):
         mastra.set_instructions(prompt)

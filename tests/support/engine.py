@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import uuid
 from functools import cache
 
 import pytest
@@ -25,9 +26,19 @@ def image():
     return name
 
 
-def start_container(world, *options, **inputs):
-    """Starts the image as a runner would, but on the host's network, where the test's servers are."""
-    variables = [f"--env={variable}={value}" for variable, value in world.environment(inputs).items()]
-    places = ["--network=host", f"--volume={world.folder}:{world.folder}", f"--workdir={world.workspace}"]
-    command = ["docker", "run", *variables, *places, *options, image()]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+class Container:
+    """The image, started as a runner would, but on the host's network, where the test's servers are."""
+
+    def __init__(self, world, **inputs):
+        self.name, self._world = uuid.uuid4().hex, world
+        variables = [f"--env={variable}={value}" for variable, value in world.environment(inputs).items()]
+        places = ["--network=host", f"--volume={world.folder}:{world.folder}", f"--workdir={world.workspace}"]
+        command = ["docker", "run", f"--name={self.name}", *variables, *places, image()]
+        self._process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+
+    def finish(self):
+        ran = self._world.finish(self._process)
+        # Against Podman, `docker run` does not always pass the exit code on.
+        ran.code = int(subprocess.check_output(["docker", "wait", self.name]))
+        subprocess.run(["docker", "rm", self.name], capture_output=True)
+        return ran
