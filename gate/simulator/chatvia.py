@@ -45,6 +45,8 @@ class Chatvia(Simulator):
     ignores_writes: bool = False
     auto_run: bool = False
     """Whether an edit queues a run. That an edit through the API does so is assumed."""
+    auto_runs: list[SimulatedRun] = field(default_factory=list)
+    """Those of `runs` that an edit queued."""
     rival: str | None = None
     """Instructions that someone else writes right after the next start."""
     rival_restores: bool = False
@@ -137,7 +139,7 @@ class Chatvia(Simulator):
             self.edit(run.agent_id, earlier)
         if row.auto_run_at is not None and self.now() >= row.auto_run_at:
             row.auto_run_at = None
-            self._begin_capped(agent_id)
+            self.auto_runs.append(self._begin_capped(agent_id))
 
     def _rescript(self, run: SimulatedRun) -> None:
         """Each case reads the instructions afresh, so those that have not begun meet the new ones."""

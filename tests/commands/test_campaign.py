@@ -1,19 +1,146 @@
-"""A short fault campaign. `make campaign` runs the long one."""
+"""A short fault campaign, and proof that each of its checks can fail. `make campaign` runs the long one."""
 
 import pytest
 
+from gate.commands import publishing, run, suite_gate
+from gate.commands.suite_runs import SuiteRuns
+from gate.forge import other_ci
+from gate.model.case import Outcome
+from gate.model.censor import Censor
+from gate.model.order import Order
 from gate.model.reason import Reason
+from gate.platforms import PLATFORMS
+from gate.platforms.chatvia import proof, results, staging
+from gate.platforms.chatvia.agent import StateReply
+from gate.platforms.vapi import cases
+from gate.report import outputs
+from gate.report.result import Result
+from gate.rules import judge
+from gate.rules.evidence import Evidence
 from gate.rules.judgement import Judgement
-from tests.support.campaign import trial
+from gate.settings.suite import Suite
+from tests.support.campaign import play, trial
+from tests.support.campaign.faults import START
+from tests.support.campaign.harms import HARMS, TRACEBACKS, harms_of
+from tests.support.campaign.scenario import BASE, Scenario, draw
+from tests.support.world import AGENT
+
+SEEDS, AT_ONCE = 280, 70
 
 
-@pytest.mark.parametrize("first", range(0, 160, 40))
+@pytest.mark.parametrize("first", range(0, SEEDS, AT_ONCE))
 def test_random_faults_do_no_harm(first):
-    trials = {seed: trial(seed) for seed in range(first, first + 40)}
-    assert {seed: harms for seed, (_, _, harms) in trials.items() if harms} == {}
-    assert {verdict for _, verdict, _ in trials.values()} == {"pass", "fail", "inconclusive"}
+    trials = {seed: trial(seed) for seed in range(first, first + AT_ONCE)}
+    assert {seed: each.harms for seed, each in trials.items() if each.harms} == {}
+    assert {each.verdict for each in trials.values()} >= {"pass", "fail", "inconclusive"}
+    assert any(each.runs > 1 for each in trials.values())
+    # A trial with wrong settings tests nothing. Only ResponseCX is given a setting that it must refuse.
+    refused = {(each.scenario.platform, each.scenario.way) for each in trials.values() if each.reason == "bad-settings"}
+    assert refused <= {("responsecx", "verified")}
 
 
-def test_the_campaign_notices_a_gate_that_always_passes(monkeypatch):
-    monkeypatch.setattr(Judgement, "reason", Reason.THRESHOLD_MET)
-    assert any("false passes" in trial(seed)[2] for seed in range(20))
+def test_the_short_campaign_covers_every_platform_way_and_place():
+    scenarios = [draw(seed) for seed in range(SEEDS)]
+    assert {each.platform for each in scenarios} == set(PLATFORMS)
+    assert len({(each.way, each.place) for each in scenarios}) == 6 * 3
+    for wanted in ("may_skip", "earlier_run", "history_runs", "drifted", "new_file", "stale"):
+        assert any(getattr(each, wanted) for each in scenarios), wanted
+
+
+@pytest.mark.parametrize("platform", PLATFORMS)
+def test_faults_can_meet_each_platforms_start(virtual, platform):
+    world = virtual("P", platform)
+    world.action()
+    assert world.front.count(START) == 1
+
+
+async def _yes(*arguments):
+    return True
+
+
+async def _unchecked(self, *arguments):
+    return self.digest
+
+
+def _one_more_run(evidence, *arguments):
+    return [] if evidence.extra_runs else [Order(fills_history=True)]
+
+
+def _grade_with_snapshot(item):
+    return Outcome.UNGRADED, str(item.assistant["server"])
+
+
+async def _write_to_live(self, prompt):
+    return (await self.api.send("PATCH", f"/api/v1/agents/{AGENT}", StateReply, prompt.patch)).data
+
+
+BROKEN = {"way": "sent", "change": "PFP", "threshold": 0, "max_regressions": 0, "confirm_runs": 10}
+OUTAGE = {"outages": "?  "}
+OLD_RUN = {"way": "verified", "earlier_run": BASE}
+UNVERIFIED = [(proof.Proof, "verify", _unchecked)]
+SABOTAGE = {
+    "always green": (
+        "false passes",
+        Scenario("retell", change="PFP"),
+        [(Judgement, "reason", Reason.THRESHOLD_MET)],
+    ),
+    "green though another text ran": ("false passes", Scenario("chatvia", **OLD_RUN), UNVERIFIED),
+    "green though a steady case broke": (
+        "false passes",
+        Scenario("vapi", **BROKEN),
+        [(judge, "regression_rule", lambda *_: [])],
+    ),
+    "certifies another text": ("wrong `tested`", Scenario("chatvia", **OLD_RUN), UNVERIFIED),
+    "certifies nothing": ("wrong `tested`", Scenario("vapi", way="sent"), [(Result, "tested", None)]),
+    "skips an edit": ("wrong skips", Scenario("vapi", way="sent", paths=True), [(run, "is_skipped", _yes)]),
+    "blames for an outage": ("false fails", Scenario("chatvia", **OUTAGE), [(results, "_OUTAGES", {})]),
+    "blames for another text": ("false fails", Scenario("chatvia", base="FFF", **OLD_RUN), UNVERIFIED),
+    "blames for the base": (
+        "false fails",
+        Scenario("vapi", base="PFP", drifted=True, history_runs=5, keeps_history=True, **BROKEN),
+        [(Suite, "may_run_base", False)],
+    ),
+    "starts twice": ("unasked starts", Scenario("retell"), [(suite_gate, "next_runs", _one_more_run)]),
+    "forgets what it spent": (
+        "overspending",
+        Scenario("vapi", **BROKEN | {"confirm_runs": 1}),
+        [(Evidence, "spent", 0)],
+    ),
+    "writes to the live agent": (
+        "wrong writes",
+        Scenario("chatvia", way="staged"),
+        [(staging.StagingAgent, "_write", _write_to_live)],
+    ),
+    "shows keys": ("leaked keys", Scenario("retell"), [(Censor, "record", lambda self, record: record)]),
+    "shows a snapshot": ("leaked snapshots", Scenario("vapi"), [(cases, "grade", _grade_with_snapshot)]),
+    "shows answers in public": (
+        "leaked words",
+        Scenario("retell", place="another CI", private=False),
+        [(other_ci, "private", lambda _: True)],
+    ),
+    "records an outage as a failure": (
+        "false marks in the history",
+        Scenario("chatvia", place="push", keeps_history=True, **OUTAGE),
+        [(results, "_OUTAGES", {})],
+    ),
+    "posts another state": ("disagreements", Scenario("retell"), [(publishing, "_state", lambda _: "failure")]),
+    "gives other outputs": ("disagreements", Scenario("retell"), [(outputs, "figures", lambda _: {})]),
+}
+
+
+@pytest.mark.parametrize("flaw", SABOTAGE)
+def test_the_campaign_notices_a_flawed_gate(monkeypatch, flaw):
+    harm, scenario, patches = SABOTAGE[flaw]
+    assert harms_of(play(scenario)) == []
+    for holder, name, value in patches:
+        monkeypatch.setattr(holder, name, value)
+    assert harm in harms_of(play(scenario))
+
+
+def test_the_campaign_notices_a_bug(monkeypatch):
+    monkeypatch.setattr(SuiteRuns, "run_first", None)
+    assert any(TRACEBACKS in trial(seed).harms for seed in range(5))
+
+
+def test_every_check_is_shown_to_fail():
+    assert {harm for harm, _, _ in SABOTAGE.values()} == set(HARMS) - {TRACEBACKS}

@@ -1,0 +1,34 @@
+"""Plays the first RUNS seeds, and prints what they covered and the seeds that did harm."""
+
+import os
+import sys
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+
+from tests.support import loopback
+from tests.support.campaign import trial
+from tests.support.campaign.harms import HARMS
+
+
+def _tally(title, values):
+    print(f"{title}:", ", ".join(f"{value} {count}" for value, count in Counter(values).most_common()))
+
+
+def main(runs):
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+    with ProcessPoolExecutor(cores, initializer=sys.addaudithook, initargs=(loopback.audit,)) as pool:
+        trials = list(pool.map(trial, range(runs), chunksize=20))
+    _tally(f"{runs} runs", (each.scenario.platform for each in trials))
+    _tally("ways", (each.scenario.way for each in trials))
+    _tally("places", (each.scenario.place for each in trials))
+    _tally("verdicts", (each.verdict for each in trials))
+    _tally("reasons", (each.reason for each in trials))
+    print("with further runs:", sum(each.runs > 1 for each in trials))
+    for harm in HARMS:
+        seeds = [each.scenario.seed for each in trials if harm in each.harms]
+        print(f"{harm}: {len(seeds)}", *(["seeds:", *seeds[:20]] if seeds else []))
+    return any(each.harms for each in trials)
+
+
+if __name__ == "__main__":
+    sys.exit(main(int(sys.argv[1])))

@@ -1,0 +1,112 @@
+"""Faults on the way between the gate and a server."""
+
+import json
+import random
+
+from gate.simulator.agent import error
+from gate.simulator.server import Reply
+from tests.support.world import after_acting, drop, html
+
+CUSTOMER = "cardends4242"
+"""Is in every question, answer, reason and error that a platform sends."""
+START = r"POST .*(runs?|run-tests|batch-test|experiments)$"
+_READ_OF_A_RUN = r"GET .*[0-9a-f]{8}-"
+_WRONG_VALUES = (None, "odd", -1, [], {"a": 1}, 1e99)
+_SOLE_WITNESSES = {
+    "chatvia": {"judge_rationale"},
+    "elevenlabs": {"rationale"},
+    "mastra": {"score"},
+    "responsecx": set(),
+    "retell": set(),
+    "vapi": set(),
+    "github": set(),
+}
+"""Fields whose garbled values are still legal, and that nothing else in a reply could contradict."""
+
+
+def add_platform_faults(world, generator, count):
+    for _ in range(count):
+        where = generator.choice([START, START, "GET", _READ_OF_A_RUN, _READ_OF_A_RUN, "PATCH|POST", "."])
+        answer = generator.choice(_platform_faults(world, generator))
+        world.front.fault(where, _after(generator.choice([0, 0, 1, 3]), answer, generator.choice([1, 1, 2, 5, 10**6])))
+
+
+def add_forge_fault(world, generator):
+    refusal = error(403, world.github.token)
+    faults = [html(502), html(200), drop, after_acting(html(502)), refusal, _garble(generator, "github")]
+    where = generator.choice([".", "POST", "GET", "/contents/", "/files", "/artifacts"])
+    world.github_front.fault(where, generator.choice(faults), generator.choice([1, -1]))
+
+
+def _after(spared, answer, times):
+    """Lets the first requests through, so that further runs meet faults too."""
+    seen = []
+
+    def fault(request, app):
+        seen.append(request)
+        if not spared < len(seen) <= spared + times:
+            return app(request)
+        return answer if isinstance(answer, Reply) else answer(request, app)
+
+    return fault
+
+
+def _platform_faults(world, generator):
+    def drip():
+        for _ in range(400):
+            yield b" "
+            world.sleep(5)
+
+    said = f"Rejected {world.simulator.key} for {CUSTOMER}"
+    clear = [
+        *(_error(world.platform, status, said) for status in (400, 401, 403, 404, 422)),
+        lambda request, app: _error(world.platform, generator.choice([400, 422]), f"Invalid: {request.body.decode()}"),
+        Reply(429, {"message": said}, {"Retry-After": generator.choice(["1", "30", "9999", "soon"])}),
+        Reply(302, {}, {"Location": f"/login/{world.simulator.key}"}),
+    ]
+    unclear = [
+        _error(world.platform, 500, said),
+        html(502),
+        html(200),
+        drop,
+        lambda request, app: world.sleep(999) or html(504),
+        lambda request, app: Reply(200, chunks=drip()),
+        Reply(200, headers={"Content-Length": "999"}, chunks=[b'{"data"']),
+    ]
+    return [*clear, *unclear, *map(after_acting, unclear), *[_garble(generator, world.platform)] * 24]
+
+
+def _error(platform, status, said):
+    bodies = {"elevenlabs": {"detail": {"message": said}}, "mastra": {"error": said}}
+    return Reply(status, bodies.get(platform, {"message": said}))
+
+
+def _garble(generator, server):
+    """Removes one field of a true reply, or gives it a value of another type."""
+    spared = _SOLE_WITNESSES[server]
+    # Half are the same in every reply, as after a change of the API, so that a second reading does not mend them.
+    lasting = generator.choice([None, generator.random()])
+
+    def fault(request, app):
+        dice = random.Random(lasting) if lasting else generator
+        reply = app(request)
+        reply.data = holder = json.loads(json.dumps(reply.data))
+        while keys := [key for key in _keys(holder) if key not in spared]:
+            key = dice.choice(keys)
+            if _keys(holder[key]) and dice.random() < 0.85:
+                holder = holder[key]
+            elif dice.random() < 0.4:
+                del holder[key]
+                break
+            else:
+                holder[key] = dice.choice(_WRONG_VALUES)
+                break
+        return reply
+
+    return fault
+
+
+def _keys(value):
+    if isinstance(value, dict):
+        return list(value)
+    return list(range(len(value))) if isinstance(value, list) else []

@@ -1,0 +1,148 @@
+"""What one trial asks of the gate, and how the agent truly behaves."""
+
+import random
+from dataclasses import dataclass
+
+from gate.platforms import PLATFORMS
+
+BASE, CHANGE, OTHER = "Offer refunds for 30 days.", "Offer refunds for 14 days.", "Someone else's prompt."
+SENT = ("sent", "agent-file", "both files")
+_WAYS = {
+    "chatvia": ("deployed", "verified", "staged", "staged", "staged"),
+    "elevenlabs": ("deployed", "sent", *SENT),
+    "vapi": ("deployed", "sent", *SENT),
+    "retell": ("deployed", "verified", "verified"),
+    "mastra": ("deployed", "verified", "verified"),
+    "responsecx": (*["deployed"] * 19, "verified"),
+}
+
+
+@dataclass
+class Scenario:
+    """The defaults are a pull request whose agent passes, with nothing going wrong."""
+
+    platform: str
+    seed: int = 0
+    way: str = "deployed"
+    """How the text reaches the platform."""
+    place: str = "pull request"
+    """Or `push` to the base branch, or a change in `another CI`."""
+    private: bool = True
+    base: str = "PPP"
+    change: str = "PPP"
+    """How each case always turns out under that text."""
+    other: str = "P"
+    """How all cases turn out under any other text."""
+    drifted: bool = False
+    """Whether the cases that fail on the base passed when the history was made."""
+    blip: int | None = None
+    """A case that fails by chance, in the first run only."""
+    outages: str = ""
+    """`?` or `-` for each case that gets no grade, and else a space."""
+    outages_in: str = "every run"
+    edited: bool = True
+    """Whether the commit changes the text."""
+    new_file: bool = False
+    stale: bool = False
+    """Whether the base's text is still deployed, though the gate cannot send the change's."""
+    earlier_run: str | None = None
+    """The text of the run that `run-id` names."""
+    history_runs: int = 0
+    keeps_history: bool = False
+    threshold: int = 100
+    max_regressions: int | None = None
+    confirm_runs: int = 2
+    baseline_runs: int = 1
+    paths: bool = False
+    touched: str = "docs/faq.md"
+    fail_fast: bool = False
+    timeout: int = 900
+    switches: bool = False
+    """Whether the platform may show faults of its own."""
+    faults: int = 0
+    """How many faults stand between the gate and the platform."""
+    forge_fault: bool = False
+
+    @property
+    def of_files(self):
+        return self.way != "deployed"
+
+    @property
+    def chooses_text(self):
+        return self.way in (*SENT, "staged")
+
+    @property
+    def can_run_base(self):
+        return self.chooses_text and self.max_regressions is not None and not self.earlier_run
+
+    @property
+    def text(self):
+        return CHANGE if self.edited else BASE
+
+    @property
+    def may_skip(self):
+        file_changed = self.of_files and (self.edited or self.new_file)
+        return self.paths and self.place == "pull request" and not file_changed and self.touched.startswith("docs/")
+
+    def marks(self, text):
+        return {BASE: self.base, CHANGE: self.change}.get(text, self.other * len(self.base))
+
+
+def draw(seed):
+    generator = random.Random(seed)
+    platform = generator.choice(PLATFORMS)
+    scenario = Scenario(platform, seed, generator.choice(_WAYS[platform]))
+    for step in (_draw_agent, _draw_commit, _draw_settings, _draw_trouble):
+        step(scenario, generator)
+    return scenario
+
+
+def _draw_agent(scenario, generator):
+    size = generator.choice([0, 1, *[3, 6, 10] * 5, 19, 20, 20, 23])
+    base = generator.choices("PF", generator.choice([(1, 0), (1, 0), (9, 1), (2, 1)]), k=size)
+    change = list(base)
+    for index in generator.sample(range(size), min(size, generator.choice([0, 0, 1, 1, 1, 2, 8]))):
+        change[index] = "F" if base[index] == "P" else "P"
+    scenario.base, scenario.change, scenario.other = "".join(base), "".join(change), generator.choice("PF")
+    if size and generator.random() < 0.2:
+        scenario.blip = generator.randrange(size)
+
+
+def _draw_commit(scenario, generator):
+    scenario.place = generator.choices(["pull request", "push", "another CI"], (3, 1, 1))[0]
+    scenario.private = generator.random() < 0.5
+    scenario.edited = generator.random() < 0.85
+    scenario.new_file = scenario.place != "another CI" and generator.random() < 0.12
+    scenario.stale = scenario.way == "verified" and generator.random() < 0.15
+    scenario.touched = generator.choice(["docs/faq.md", "docs/faq.md", "agent/tools.py"])
+    if scenario.platform != "responsecx" and scenario.base and generator.random() < 0.12:
+        scenario.earlier_run = generator.choice([BASE, scenario.text])
+
+
+def _draw_settings(scenario, generator):
+    scenario.paths = scenario.place != "another CI" and generator.random() < 0.25
+    scenario.timeout = generator.choice([10, 150, 150, *[900] * 7])
+    scenario.fail_fast = scenario.platform != "responsecx" and generator.random() < 0.15
+    scenario.threshold = generator.choice([50, 80, 90, 95, 100])
+    if generator.random() < 0.35:
+        return
+    scenario.threshold = generator.choice([0, 0, 0, 50])
+    scenario.max_regressions = generator.choice([0, 0, 0, 1])
+    scenario.confirm_runs = generator.choice([0, 1, 2, 2, 2, 6, 10, 10])
+    scenario.history_runs = generator.choice([0, 0, 1, 5] if scenario.chooses_text else [0, 1, 5, 5])
+    scenario.keeps_history = bool(scenario.history_runs) or not scenario.can_run_base or generator.random() < 0.3
+    if scenario.keeps_history and not scenario.earlier_run:
+        scenario.baseline_runs = generator.choice([1, 1, 3])
+
+
+def _draw_trouble(scenario, generator):
+    if generator.random() < 0.35:
+        weights = generator.choice([(12, 1, 1), (4, 1, 0), (1, 2, 1)])
+        scenario.outages = "".join(generator.choices(" ?-", weights, k=len(scenario.base)))
+        scenario.outages_in = generator.choice(["every run", "the first run", "further runs"])
+    scenario.switches = generator.random() < 0.7
+    scenario.faults = generator.choice([0, 0, 0, 1, 1, 2, 3])
+    scenario.forge_fault = scenario.place != "another CI" and generator.random() < 0.2
+    # Only a run of the base can tell drift from a break, and the base branch answers for both.
+    if scenario.can_run_base and scenario.place != "push" and not scenario.forge_fault:
+        scenario.drifted = generator.random() < 0.5
