@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 from gate.simulator.agent import error
 from gate.simulator.server import Reply
@@ -12,15 +13,17 @@ CUSTOMER = "cardends4242"
 START = r"POST .*(runs?|run-tests|batch-test|experiments)$"
 _READ_OF_A_RUN = r"GET .*[0-9a-f]{8}-"
 _WRONG_VALUES = (None, "odd", -1, [], {"a": 1}, 1e99)
-_SOLE_WITNESSES = {
-    "chatvia": {"judge_rationale"},
-    "elevenlabs": {"rationale"},
-    "mastra": {"score"},
-    "responsecx": set(),
-    "retell": set(),
-    "vapi": set(),
-    "github": set(),
-}
+_SOLE_WITNESSES = re.compile(
+    r"""
+    \.judge_rationale$                       # Chatvia: the only sign of an outage
+    | \.rationale$                           # ElevenLabs: likewise
+    | \.evaluations\.\d+\.error$ | \.failureReason$  # Vapi: likewise
+    | \.scores\.\d+\.score$                  # Mastra: any number is a score
+    | \.attached_tests\.\d+$ | /agent-testing\.tests\.\d+$ | -definitions\.items\.\d+$  # Lists with no count
+    | /files\.\d+(\.filename)?$              # GitHub: what a pull request changed
+    """,
+    re.VERBOSE,
+)
 """Fields whose garbled values are still legal, and that nothing else in a reply could contradict."""
 
 
@@ -33,7 +36,7 @@ def add_platform_faults(world, generator, count):
 
 def add_forge_fault(world, generator):
     refusal = error(403, world.github.token)
-    faults = [html(502), html(200), drop, after_acting(html(502)), refusal, _garble(generator, "github")]
+    faults = [html(502), html(200), drop, after_acting(html(502)), refusal, _garble(generator)]
     where = generator.choice([".", "POST", "GET", "/contents/", "/files", "/artifacts"])
     world.github_front.fault(where, generator.choice(faults), generator.choice([1, -1]))
 
@@ -73,7 +76,7 @@ def _platform_faults(world, generator):
         lambda request, app: Reply(200, chunks=drip()),
         Reply(200, headers={"Content-Length": "999"}, chunks=[b'{"data"']),
     ]
-    return [*clear, *unclear, *map(after_acting, unclear), *[_garble(generator, world.platform)] * 24]
+    return [*clear, *unclear, *map(after_acting, unclear), *[_garble(generator)] * 24]
 
 
 def _error(platform, status, said):
@@ -81,29 +84,33 @@ def _error(platform, status, said):
     return Reply(status, bodies.get(platform, {"message": said}))
 
 
-def _garble(generator, server):
+def _garble(generator):
     """Removes one field of a true reply, or gives it a value of another type."""
-    spared = _SOLE_WITNESSES[server]
     # Half are the same in every reply, as after a change of the API, so that a second reading does not mend them.
     lasting = generator.choice([None, generator.random()])
 
     def fault(request, app):
         dice = random.Random(lasting) if lasting else generator
         reply = app(request)
-        reply.data = holder = json.loads(json.dumps(reply.data))
-        while keys := [key for key in _keys(holder) if key not in spared]:
-            key = dice.choice(keys)
-            if _keys(holder[key]) and dice.random() < 0.85:
-                holder = holder[key]
-            elif dice.random() < 0.4:
-                del holder[key]
-                break
-            else:
-                holder[key] = dice.choice(_WRONG_VALUES)
-                break
+        reply.data = json.loads(json.dumps(reply.data))
+        fields = list(_fields(reply.data, request.path))
+        if not fields:
+            return reply
+        holder, key = dice.choice(fields)
+        if dice.random() < 0.4:
+            del holder[key]
+        else:
+            holder[key] = dice.choice(_WRONG_VALUES)
         return reply
 
     return fault
+
+
+def _fields(holder, path):
+    for key in _keys(holder):
+        if not _SOLE_WITNESSES.search(f"{path}.{key}"):
+            yield holder, key
+            yield from _fields(holder[key], f"{path}.{key}")
 
 
 def _keys(value):
