@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gate.commands.asking import ask
-from gate.commands.history_source import HistorySource
 from gate.forge.errors import ForgeError
 from gate.forge.place import Place
 from gate.forge.reader import Reader
@@ -18,6 +18,9 @@ from gate.runtime.deadline import Deadline
 from gate.runtime.log import Log
 from gate.settings.settings import Settings
 
+if TYPE_CHECKING:
+    from gate.commands.history_source import HistorySource
+
 _HEAD_START_SECONDS = 0.03
 """For the platform's first request, which loading the forge's client would hold up."""
 
@@ -26,7 +29,6 @@ class Context:
     def __init__(self, settings: Settings, around: Surroundings, forge: Reader | None, log: Log) -> None:
         self.settings, self.around, self.forge, self.log = settings, around, forge, log
         self.deadline = Deadline(settings.step.timeout)
-        self.history = HistorySource(settings, forge, log)
         self.show_details = {"full": True, "none": False}.get(settings.step.details, around.private)
 
     @cached_property
@@ -41,6 +43,12 @@ class Context:
                 return replace(self.around.place, in_change=True)
 
         return background(locate())
+
+    @cached_property
+    def history(self) -> "HistorySource":
+        from gate.commands.history_source import HistorySource
+
+        return HistorySource(self.settings, self.forge, self.log)
 
     @cached_property
     def history_loaded(self) -> asyncio.Future[None]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from gate.commands.base_revision import base_revision
 from gate.commands.checkout import refuse_checkout_of_base
@@ -12,37 +13,29 @@ from gate.forge.threads import background
 from gate.model.finding import GateError
 from gate.model.reason import Reason
 from gate.model.revision import Revision
-from gate.report.result import Basis
-from gate.rules.baseline import Baseline, baseline_of
-from gate.rules.evidence import Situation
-from gate.rules.history import Past
+from gate.settings.step import Step
 from gate.settings.suite import Suite
+
+if TYPE_CHECKING:
+    from gate.rules.baseline import Baseline
+    from gate.rules.history import Past
 
 
 @dataclass(frozen=True)
 class Footing:
     place: Place
-    past: Past | None = None
+    past: "Past | None" = None
     """None if no history was read. One that could not be read is never written over."""
-    baseline: Baseline | None = None
+    baseline: "Baseline | None" = None
     branch: str | None = None
     """The branch whose artifacts gave the history. None for a file."""
     base: Revision | None = None
     """None if the base is not run."""
     notes: tuple[str, ...] = ()
 
-    def basis(self, situation: Situation) -> Basis:
-        runs = self.baseline.runs(partial=True) if self.baseline else 0
-        return Basis(
-            runs,
-            self.branch,
-            fell_back=self.branch not in (None, self.place.base_branch),
-            ran_base=situation.runs_base,
-            base_is_live=self.base is not None and not self.base,
-            same_as_base=situation.same_as_base,
-            on_base=situation.on_base,
-            starts_history=situation.records and not self.baseline,
-        )
+    def records(self, step: Step) -> bool:
+        """Whether this check adds to the history."""
+        return self.place.on_base and self.past is not None and step.history_file is not None
 
 
 async def find_footing(suite: Suite, context: Context) -> Footing:
@@ -61,6 +54,8 @@ async def find_footing(suite: Suite, context: Context) -> Footing:
 
 
 async def _with_history(suite: Suite, context: Context, place: Place) -> Footing:
+    from gate.rules.baseline import baseline_of
+
     await context.history_loaded
     if context.history.error:
         return Footing(place)

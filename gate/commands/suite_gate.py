@@ -1,12 +1,12 @@
-"""Takes one suite from its first request to its judgement."""
+"""Takes one suite from its first request to its judgement.
+
+The rules and the reports are a third of the gate's modules. They are imported while the platform works.
+"""
 
 import asyncio
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import groupby
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from gate.commands.boundary import collecting
 from gate.commands.context import Context
@@ -14,21 +14,16 @@ from gate.commands.footing import Footing, find_footing
 from gate.commands.suite_runs import SuiteRuns
 from gate.forge.threads import background
 from gate.model.finding import Finding
-from gate.model.order import Order
-from gate.model.text import plural
 from gate.platforms.platform import Platform
-from gate.report.result import SuiteResult
-from gate.rules.difference import Difference, difference
-from gate.rules.evidence import Evidence, ExtraRun, Situation
-from gate.rules.history import Past
-from gate.rules.judge import judge
-from gate.rules.judgement import Judgement
-from gate.rules.next_runs import decided, next_runs, runs_to_fill
-from gate.rules.recording import check_time, recorded
-from gate.rules.threshold import coin_toss
 from gate.settings.suite import Suite
 
-_COMPARISON_SECONDS = 1
+if TYPE_CHECKING:
+    from gate.report.result import SuiteResult
+    from gate.rules.history import Past
+
+_NEEDED_AFTER_THE_RUN = ("gate.commands.conclusion", "gate.commands.closing")
+_HEAD_START_SECONDS = 0.05
+"""For the request that starts the run, which an import would hold up."""
 
 
 class SuiteGate:
@@ -39,97 +34,26 @@ class SuiteGate:
         self.past: Past | None = None
         """The suite's past with this check in it, if that is to be kept."""
 
-    async def run(self) -> SuiteResult:
+    async def run(self) -> "SuiteResult":
         began = datetime.now(UTC)
         findings: list[Finding] = []
         with collecting(findings, self._context.log):
             await self._first_run()
-        evidence = Evidence(self._runs.first, self._footing.baseline, self._situation, findings=tuple(findings))
-        policy = self._suite.policy
-        judgement = judge(evidence, policy)
-        while orders := next_runs(evidence, judgement, policy, self._runs.room):
-            evidence = await self._round(evidence, orders)
-            judgement = judge(evidence, policy)
-        self._record(evidence, judgement, began)
-        return await self._result(evidence, judgement)
+        from gate.commands.conclusion import Conclusion
 
-    @property
-    def _situation(self) -> Situation:
-        suite, footing = self._suite, self._footing
-        same = footing.base is not None and footing.base.same_as(suite.target.revision)
-        keeps_history = footing.past is not None and self._context.settings.step.history_file is not None
-        return Situation(
-            self._platform.chooses_cases,
-            self._platform.most_repeats,
-            may_start=not suite.run_id,
-            of_files=bool(suite.files),
-            runs_base=footing.base is not None and not same,
-            same_as_base=same,
-            on_base=footing.place.on_base,
-            records=footing.place.on_base and keeps_history,
-            commit=footing.place.commit,
-        )
+        conclusion = Conclusion(self._runs, self._footing)
+        result = await conclusion.reach(findings, began)
+        self.past = conclusion.past
+        return result
 
     async def _first_run(self) -> None:
         finding_footing = background(find_footing(self._suite, self._context))
         await self._platform.prepare()
         self._footing = await finding_footing
-        records = self._situation.records
+        records = self._footing.records(self._context.settings.step)
         if self._suite.fail_fast and records:
             self._runs.notes.append("`fail-fast` does not apply on the base branch, whose history needs whole runs.")
         compares = self._footing.past is not None or self._footing.base is not None
+        for module in _NEEDED_AFTER_THE_RUN:
+            asyncio.get_running_loop().call_later(_HEAD_START_SECONDS, import_module, module)
         await self._runs.run_first(fail_fast=self._suite.fail_fast and not records, with_previous=not compares)
-
-    async def _round(self, evidence: Evidence, orders: Sequence[Order]) -> Evidence:
-        """Where the two sides take turns, the base's is not paid for if the change's has decided."""
-        policy = self._suite.policy
-        turns = [orders]
-        if self._platform.takes_turns:
-            turns = [list(side) for _, side in groupby(orders, lambda order: order.of_base)]
-        done: list[ExtraRun] = []
-
-        def is_decided(pending: Sequence[ExtraRun]) -> bool:
-            return decided(evidence, policy, [*done, *pending])
-
-        for turn in turns:
-            done.extend(await self._runs.run_together(turn, self._footing.base, is_decided))
-            if any(extra.run.finding for extra in done) or is_decided([]):
-                break
-        return evidence.after(done)
-
-    def _record(self, evidence: Evidence, judgement: Judgement, began: datetime) -> None:
-        past, suite = self._footing.past, self._suite
-        if past is not None and evidence.situation.records:
-            at = check_time(past, evidence.situation.commit, began, of_files=evidence.situation.of_files)
-            self.past = past.merge(recorded(evidence, judgement, at, suite.subject.scope))
-
-    async def _result(self, evidence: Evidence, judgement: Judgement) -> SuiteResult:
-        suite, footing, run = self._suite, self._footing, evidence.first
-        notes = [*(run.notes if run else ()), *footing.notes, *self._runs.notes]
-        if missing := runs_to_fill(evidence, suite.policy):
-            notes.append(
-                f"The history is still {plural(missing, 'run')} short of `baseline-runs`. The next job goes on."
-            )
-        return SuiteResult(
-            suite.title,
-            suite.subject,
-            suite.policy,
-            replace(judgement, inquiry=None),
-            run=run,
-            extra_runs=tuple(extra.run.id for extra in evidence.extra_runs if extra.run.total),
-            extra_cases=sum(evidence.cost(extra.order) for extra in evidence.extra_runs if extra.run.total),
-            notes=tuple(dict.fromkeys(notes)),
-            basis=footing.basis(evidence.situation),
-            coin_toss=coin_toss(judgement, footing.baseline, suite.policy) if footing.baseline else None,
-            difference=await self._difference(),
-        )
-
-    async def _difference(self) -> Difference | None:
-        run = self._runs.first
-        if not self._runs.previous or not run:
-            return None
-        with suppress(TimeoutError):
-            previous = await asyncio.wait_for(self._runs.previous, _COMPARISON_SECONDS if run.finished else 0)
-            if previous and previous.finished and not previous.finding and run.cases:
-                return difference(previous, run)
-        return None

@@ -1,23 +1,17 @@
-"""Starts a suite's runs and waits for them."""
+"""Starts a suite's first run and waits for it, and keeps the notes on all its runs."""
 
 import asyncio
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gate.commands.boundary import collecting
 from gate.commands.context import Context
 from gate.forge.threads import background
-from gate.model.finding import Finding
 from gate.model.order import Order
-from gate.model.revision import Revision
 from gate.model.run import Run
-from gate.model.text import plural
 from gate.model.verdict import Verdict
 from gate.platforms.handle import Handle
 from gate.platforms.platform import Platform
-from gate.rules.evidence import Evidence, ExtraRun
-from gate.rules.judge import judge
 from gate.runtime.deadline import now
 from gate.settings.suite import Suite
 
@@ -57,10 +51,10 @@ class SuiteRuns:
                 self.previous = background(self._previous(handle.run.id)) if with_previous else None
             progress(handle.run)
             run = await handle.wait(progress, self._doomed if fail_fast else None)
-        self.first, self._seconds = self._as_shown(run), now() - began
+        self.first, self._seconds = self.as_shown(run), now() - began
         if handle.unfinished and not run.finding:
             self.notes.append(f"`fail-fast` stopped the wait after {len(run.cases)} of {run.total} cases.")
-        self._note_leaving(handle, f"The run goes on. To judge it at no new cost, set `run-id: {run.id}`.")
+        self.note_leaving(handle, f"The run goes on. To judge it at no new cost, set `run-id: {run.id}`.")
 
     @property
     def room(self) -> int:
@@ -70,39 +64,17 @@ class SuiteRuns:
             return 0
         return int(self.first.total * left / max(self._seconds, 0.001))
 
-    async def run_together(
-        self, orders: Sequence[Order], base: Revision | None, decided: Callable[[Sequence[ExtraRun]], bool]
-    ) -> list[ExtraRun]:
-        """One ExtraRun for each order. What goes wrong with a run becomes its finding."""
-        self.context.log.line(f"{self.suite.title}: {_purpose(orders)}")
-        extras = [ExtraRun(order, Run()) for order in orders]
-
-        async def follow(index: int, order: Order) -> None:
-            def update(run: Run) -> None:
-                extras[index] = ExtraRun(order, run)
-
-            findings: list[Finding] = []
-            with collecting(findings, self.context.log):
-                revision = base if order.of_base and base is not None else self.suite.target.revision
-                async with await self.platform.start(order, revision) as handle:
-                    update(self._as_shown(await handle.wait(update, lambda _: decided(extras))))
-                self._note_leaving(
-                    handle, f"The further run `{handle.run.id}` was not awaited to its end, and goes on."
-                )
-            if findings:
-                update(replace(extras[index].run, cases=(), finding=findings[0]))
-
-        await asyncio.gather(*(follow(index, order) for index, order in enumerate(orders)))
-        return extras
-
     def _doomed(self, run: Run) -> bool:
+        from gate.rules.evidence import Evidence
+        from gate.rules.judge import judge
+
         policy = replace(self.suite.policy, max_regressions=None)
         return judge(Evidence(run), policy).verdict is Verdict.FAIL
 
-    def _as_shown(self, run: Run) -> Run:
+    def as_shown(self, run: Run) -> Run:
         return run if self.context.show_details else run.without_details()
 
-    def _note_leaving(self, handle: Handle, goes_on: str) -> None:
+    def note_leaving(self, handle: Handle, goes_on: str) -> None:
         """Say what became of a run that was not awaited to its end."""
         if not handle.unfinished:
             return
@@ -119,11 +91,3 @@ class SuiteRuns:
             previous = await self.platform.previous(run_id)
             return previous.without_details() if previous else None
         return None
-
-
-def _purpose(orders: Sequence[Order]) -> str:
-    if orders[0].fills_history:
-        return f"starting {plural(len(orders), 'more run')} for `baseline-runs`"
-    cases = plural(len({key for order in orders for key in order.keys}), "case")
-    sides = " and ".join(dict.fromkeys("the base" if order.of_base else "this commit" for order in orders))
-    return f"starting {plural(len(orders), 'more run')} of {sides}, to settle {cases}"
