@@ -1,23 +1,17 @@
-"""A cold build of the image, and the start-up inside it. Needs a container engine."""
+"""A cold build of the image, beside that of a plain pip image. Needs a container engine."""
 
 import re
-import shutil
-import subprocess
 import tempfile
 import time
 from pathlib import Path
 from statistics import median
 
-from bench.harness import table, world_of
-from bench.process import IMPORTS
+from bench.harness import table
+from bench.ways import docker, has_engine
 from tests.support.world import ROOT
 
 BASELINE = "FROM python:3.13-slim\nRUN pip install httpx pydantic pyyaml PyGithub\n"
 ROUNDS = 9
-
-
-def docker(*arguments):
-    return subprocess.run(["docker", *arguments], check=True, capture_output=True, text=True).stdout
 
 
 def build(tag, *arguments):
@@ -53,29 +47,8 @@ def cold_builds():
     table(["Cold build", "pip install", "Dockerfile", "Median ratio of a pair", "Range"], rows)
 
 
-def imports(tag):
-    stamps = docker("run", "--rm", "--entrypoint=bash", tag, "-c", f"date +%s.%N; python -c '{IMPORTS}'; date +%s.%N")
-    began, ended = map(float, stamps.split())
-    return ended - began
-
-
-def first_request(tag):
-    with world_of("P") as world:
-        options = [f"--env=INPUT_{name.upper()}={value}" for name, value in world.settings({}).items()]
-        script = "date +%s.%N; exec python -I -B -u /opt/agent-eval-gate/entrypoint.py"
-        began = docker("run", "--rm", "--network=host", "--entrypoint=bash", *options, tag, "-c", script).split()[0]
-        return world.front.times[0] - float(began)
-
-
 def measure():
-    if not shutil.which("docker") or subprocess.run(["docker", "info"], capture_output=True).returncode:
+    if has_engine():
+        cold_builds()
+    else:
         print("Skipped: no container engine answers.")
-        return
-    cold_builds()
-    print()
-    build("bench-release", "--build-arg=BYTECODE=1", ROOT)
-    rows = (
-        [name, *(f"{median(timer(tag) for _ in range(ROUNDS)) * 1000:.0f} ms" for timer in (imports, first_request))]
-        for name, tag in (("Built by the job", "bench-default"), ("Released, with bytecode", "bench-release"))
-    )
-    table(["Image", "Importing the four libraries", "First request"], rows)

@@ -1,0 +1,121 @@
+"""The three ways in, each installed as its users have it, from this checkout or from an earlier commit."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from tests.support.world import ROOT
+
+CHECKOUT = "checkout"
+"""Stands for a commit, and means the files as they are now."""
+_SCRATCH = tempfile.TemporaryDirectory(prefix="bench-")
+_SCRIPT = "from gate.cli import command; command()"
+
+
+@dataclass(frozen=True)
+class Container:
+    name: str
+    image: str
+
+    def command(self, world, inputs):
+        variables = [f"--env={name}={value}" for name, value in world.environment(inputs).items()]
+        places = ["--network=host", f"--volume={world.folder}:{world.folder}", f"--workdir={world.workspace}"]
+        return ["docker", "run", "--rm", *variables, *places, self.image], os.environ
+
+
+@dataclass(frozen=True)
+class Native:
+    """A job's first use, which finds no bytecode. -B keeps it so for the next trial."""
+
+    tree: Path
+    python: str
+    name = "native"
+
+    def command(self, world, inputs):
+        variables = world.environment(inputs)
+        # Earlier commits read the INPUT_ variables, and this one reads the JSON.
+        variables["EVAL_GATE_INPUTS"] = json.dumps(_inputs_in(variables))
+        return [self.python, "-I", "-B", "-u", self.tree / "entrypoint.py"], variables
+
+
+@dataclass(frozen=True)
+class Cli:
+    """With bytecode, as pip installs it. It runs in the same job as the actions, and so posts the comment too."""
+
+    python: str
+    name = "CLI"
+
+    def command(self, world, inputs):
+        variables = world.environment(inputs)
+        job = {name: value for name, value in variables.items() if not name.startswith("INPUT_")}
+        argv, key = world.flags("run", inputs)
+        token = {"GITHUB_TOKEN": variables["INPUT_GITHUB-TOKEN"]}
+        return [self.python, "-I", "-u", "-c", _SCRIPT, *argv], job | key | token
+
+
+def ways():
+    return ways_at(CHECKOUT)
+
+
+@cache
+def ways_at(commit):
+    """Without a container engine there are only two."""
+    tree = source(commit)
+    containers = [container("container", commit)] if has_engine() else []
+    return [*containers, Native(tree, install_libraries(tree)), _cli(tree)]
+
+
+def container(name, commit, *options):
+    image = f"bench-{name.split()[0]}-{commit}"
+    docker("build", "-t", image, *options, source(commit))
+    return Container(name, image)
+
+
+@cache
+def source(commit):
+    """A copy without bytecode. Raises a LookupError if the history lacks the commit."""
+    tree = Path(_SCRATCH.name, commit)
+    if commit == CHECKOUT:
+        return shutil.copytree(ROOT, tree, ignore=shutil.ignore_patterns(".venv*", ".git", ".*cache", "__pycache__"))
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        raise LookupError(f"the git history lacks commit {commit}")
+    tree.mkdir()
+    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=tree, check=True)
+    return tree
+
+
+def install_libraries(tree):
+    """Does what the native action's first step does, and returns the new environment's Python."""
+    variables = os.environ | {"RUNNER_TEMP": tempfile.mkdtemp(dir=_SCRATCH.name)}
+    command = [sys.executable, "-I", tree / "native/install.py"]
+    installed = subprocess.run(command, env=variables, capture_output=True, text=True)
+    assert not installed.returncode, installed.stderr
+    return installed.stdout
+
+
+@cache
+def has_engine():
+    return bool(shutil.which("docker")) and not subprocess.run(["docker", "info"], capture_output=True).returncode
+
+
+def docker(*arguments):
+    return subprocess.run(["docker", *arguments], check=True, capture_output=True, text=True).stdout
+
+
+def _cli(tree):
+    python = install_libraries(tree)
+    [packages] = Path(python).parents[1].glob("lib/*/site-packages")
+    shutil.copytree(tree / "gate", packages / "gate")
+    subprocess.run([python, "-m", "compileall", "-q", "-j", "0", packages], check=True)
+    return Cli(python)
+
+
+def _inputs_in(variables):
+    return {name.removeprefix("INPUT_").lower(): text for name, text in variables.items() if name.startswith("INPUT_")}
