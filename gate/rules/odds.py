@@ -58,7 +58,7 @@ def convicts(scales: Scales, results: Results) -> bool:
         return False
     fresh_runs = results.base.runs + results.change.runs
     # Each run gives bad luck another try, so the bar rises slowly with them.
-    needed = max(scales.bar * sqrt(fresh_runs), LEAST_CONVICTING_RATIO / scales.cases)
+    needed = max(scales.bar_for(results.history) * sqrt(fresh_runs), LEAST_CONVICTING_RATIO / scales.cases)
     return odds_broken(scales, results) >= needed
 
 
