@@ -4,16 +4,20 @@ The counts are derived from the MCPMark team's published results (eval-sys/mcpma
 127 tool-use tasks, four runs each. The agents here are those that pass a quarter of their runs or more.
 """
 
+from collections.abc import Mapping
 from functools import cache
 from itertools import product
 from math import lgamma
 from random import Random
+
+Counts = tuple[int, ...]
 
 RUNS = 4
 WHOLE_SIZE = 127
 KEPT_SIZES = (20, 50, 100)
 # A team keeps the cases that passed three or four times.
 KEPT_PASSES = (3, 4)
+ANY_PASSES = (0, 1, 2, 3, 4)
 RELIABLE, BROKEN = 0.9, 0.05
 
 # How many cases passed 0, 1, 2, 3 and 4 times.
@@ -37,9 +41,17 @@ AGENTS = {
     "o3": (72, 21, 10, 8, 16),
 }
 
+# Another benchmark, on which nothing was tuned: the 50 airline support tasks of tau-bench (sierra-research/tau-bench
+# at 034a267). Its README gives pass^1 to pass^4, and these counts of four runs give exactly those figures.
+TAU_BENCH_AGENTS = {
+    "gpt-4o, tool calling": (16, 13, 8, 5, 8),
+    "gpt-4o, Act": (17, 11, 11, 4, 7),
+    "gpt-4o, ReAct": (26, 4, 7, 5, 8),
+}
+
 
 @cache
-def fit_beta(counts: tuple[int, ...]) -> tuple[float, float]:
+def fit_beta(counts: Counts) -> tuple[float, float]:
     """Maximum likelihood, by climbing in ever smaller steps."""
     best, step = (1.0, 1.0), 2.0
     while step > 1.0001:
@@ -53,11 +65,35 @@ def fit_beta(counts: tuple[int, ...]) -> tuple[float, float]:
 
 
 def kept_suite(random: Random, size: int) -> list[float]:
-    return _suite(random, size, KEPT_PASSES)
+    return _suite(random, size, KEPT_PASSES, AGENTS)
 
 
 def whole_suite(random: Random, size: int = WHOLE_SIZE) -> list[float]:
-    return _suite(random, size, tuple(range(RUNS + 1)))
+    return _suite(random, size, ANY_PASSES, AGENTS)
+
+
+def kept_tau_suite(random: Random, size: int) -> list[float]:
+    return _suite(random, size, KEPT_PASSES, TAU_BENCH_AGENTS)
+
+
+def whole_tau_suite(random: Random, size: int) -> list[float]:
+    return _suite(random, size, ANY_PASSES, TAU_BENCH_AGENTS)
+
+
+def steady_suite(random: Random, size: int) -> list[float]:
+    """Made up: a fifth of the cases are flaky, two always fail, and the rest hardly ever do."""
+    unsteady = [random.uniform(0.4, 0.9) for _ in range(round(size / 5))] + [0.0, 0.0]
+    return [0.995] * (size - len(unsteady)) + unsteady
+
+
+def shaky_suite(random: Random, size: int) -> list[float]:
+    """Made up: every case fails now and then."""
+    return [random.betavariate(8, 2) for _ in range(size)]
+
+
+def uniform_suite(random: Random, size: int) -> list[float]:
+    """Made up: any pass chance is as likely as any other."""
+    return [random.random() for _ in range(size)]
 
 
 def with_break(random: Random, suite: list[float]) -> list[float] | None:
@@ -76,14 +112,14 @@ def with_small_losses(random: Random, suite: list[float], share: float = 1 / 3) 
     return [chance / 2 if index in harmed else chance for index, chance in enumerate(suite)]
 
 
-def _suite(random: Random, size: int, allowed_passes: tuple[int, ...]) -> list[float]:
-    counts = random.choice(list(AGENTS.values()))
+def _suite(random: Random, size: int, allowed_passes: tuple[int, ...], agents: Mapping[str, Counts]) -> list[float]:
+    counts = random.choice(list(agents.values()))
     a, b = fit_beta(counts)
     drawn = random.choices(allowed_passes, weights=[counts[passes] for passes in allowed_passes], k=size)
     return [random.betavariate(a + passes, b + RUNS - passes) for passes in drawn]
 
 
-def _log_likelihood(counts: tuple[int, ...], a: float, b: float) -> float:
+def _log_likelihood(counts: Counts, a: float, b: float) -> float:
     return sum(
         cases * (_log_beta(a + passes, b + RUNS - passes) - _log_beta(a, b)) for passes, cases in enumerate(counts)
     )
