@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := -m pip install --quiet --disable-pip-version-check --require-hashes --no-deps
 RUN_LOCKS := requirements/run-pydantic.txt requirements/run-rest.txt
 
-.PHONY: demo test test-real real-servers lint generate lock bench simulate campaign openapi pictures
+.PHONY: demo test test-real real-servers lint generate lock bench simulate mutate campaign openapi pictures
 
 demo: .venv/run.done
 	@$(BIN)/python -m gate demo
@@ -31,7 +31,10 @@ bench: .venv/dev.done
 	$(BIN)/python -m bench $(ARGS)
 
 simulate: .venv/dev.done
-	$(BIN)/python -m bench.regressions
+	$(BIN)/python -m bench.regressions $(ARGS)
+
+mutate: .venv-mutate/done
+	.venv-mutate/bin/python -m tools.mutate $(ARGS)
 
 campaign: .venv/dev.done
 	$(BIN)/python -m tests.support.campaign 2000
@@ -55,6 +58,7 @@ lock:
 	$(COMPILE) requirements/dev.in -o requirements/dev.txt $(ARGS)
 	$(COMPILE) requirements/sdks.in -o requirements/sdks.txt $(ARGS)
 	$(COMPILE) requirements/pictures.in -o requirements/pictures.txt $(ARGS)
+	$(COMPILE) requirements/mutate.in -o requirements/mutate.txt $(ARGS)
 
 .venv/run.done: $(RUN_LOCKS)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.13")'
@@ -70,4 +74,10 @@ lock:
 .venv-sdks/done: requirements/sdks.txt
 	$(PYTHON) -m venv .venv-sdks
 	.venv-sdks/bin/python $(PIP) --no-compile -r requirements/sdks.txt
+	@touch $@
+
+# Kept apart, so that CI does not install it.
+.venv-mutate/done: requirements/run-pydantic.txt requirements/mutate.txt
+	$(PYTHON) -m venv .venv-mutate
+	.venv-mutate/bin/python $(PIP) --no-compile $(^:%=-r %)
 	@touch $@

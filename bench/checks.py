@@ -1,4 +1,4 @@
-"""One simulated pull request, decided by the gate's own code in the order of gate/commands/suite_gate.py."""
+"""One simulated pull request, decided by the gate's own code in the order of gate/commands/conclusion.py."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,0 +1,103 @@
+"""What a past says of each case, and of the suite."""
+
+from dataclasses import replace
+
+import pytest
+
+from gate.rules.baseline import baseline_of
+from gate.rules.history import Extent, Past
+from gate.rules.record import Health, Record
+from tests.rules.unit.making import day, entry, past
+
+
+def record(checks):
+    """Spaces part the checks."""
+    runs = [entry(number) for number, marks in enumerate(checks.split()) for _ in marks]
+    return baseline_of(Past(tuple(runs), {"a": checks.replace(" ", "")})).records["a"]
+
+
+@pytest.mark.parametrize(
+    ("checks", "marks", "health", "since"),
+    [
+        ("P F ? - P", "PFP", Health.SOUND, None),
+        ("P F P BBB", "PFP", Health.BROKEN, "c3"),
+        ("P B KP", "P", Health.BROKEN, "c1"),
+        ("P B F", "P", Health.BROKEN, "c1"),
+        ("P B ? K", "P", Health.BROKEN, "c1"),
+        ("P BB K PP F", "PPPF", Health.SOUND, None),
+        ("P B ? P", "PP", Health.SOUND, None),
+        ("K", "", Health.BROKEN, None),
+        ("P B P K", "PP", Health.BROKEN, None),
+        ("P S", "PF", Health.DOUBTED, "c1"),
+        ("P S F", "PFF", Health.DOUBTED, "c1"),
+        ("P S FP", "PFFP", Health.DOUBTED, "c1"),
+        ("P SS P", "PFFP", Health.SOUND, None),
+        ("P SS F", "P", Health.BROKEN, "c1"),
+        ("P S B", "P", Health.BROKEN, "c1"),
+    ],
+)
+def test_a_break_lasts_until_a_clean_check_and_stays_out_of_the_marks(checks, marks, health, since):
+    found = record(checks)
+    assert (found.marks, found.health, found.since) == (marks, health, since)
+
+
+def test_the_strip_shows_every_failure_alike():
+    assert (record("P S B K ? -").strip, record("P F ?").strip) == ("PFFF?-", "PF?")
+
+
+@pytest.mark.parametrize(
+    ("strip", "marks"),
+    [
+        ("FFFFFPPP", "PPP"),
+        ("FFFFFPP", "FFFFFPP"),
+        ("FFFFPPP", "FFFFPPP"),
+        ("PFFFFFPPPPP", "PPPPP"),
+        ("PFFFFFPPPP", "PFFFFFPPPP"),
+    ],
+)
+def test_a_mended_case_is_judged_by_what_it_did_since(strip, marks):
+    assert record(strip).marks == marks
+
+
+@pytest.mark.parametrize(
+    ("marks", "health", "failing", "awaits_mend", "reliable"),
+    [
+        ("PPPFF", Health.SOUND, False, False, True),
+        ("PPFF", Health.SOUND, False, False, False),
+        ("PPPPFFF", Health.SOUND, True, False, False),
+        ("FFFFFPP", Health.SOUND, False, True, False),
+        ("PPP", Health.BROKEN, True, True, False),
+    ],
+)
+def test_a_records_traits(marks, health, failing, awaits_mend, reliable):
+    found = Record(marks, marks, health)
+    assert (found.failing, found.awaits_mend, found.reliable) == (failing, awaits_mend, reliable)
+
+
+def test_an_empty_past_is_no_baseline():
+    assert baseline_of(Past()) is None
+
+
+def test_partial_runs_count_only_for_a_partial_run():
+    runs = (entry(0), entry(1, extent=Extent.PART), entry(2), entry(3, extent=Extent.EXTRA))
+    baseline = baseline_of(Past(runs, {"a": "PPPP"}))
+    assert (baseline.whole_runs, baseline.runs(partial=False), baseline.runs(partial=True)) == ((0, 2), 2, 3)
+
+
+def test_the_expected_cases_are_those_of_the_latest_whole_run_of_the_scope():
+    runs = (entry(0, scope=("x",)), entry(1), entry(2), entry(3, extent=Extent.PART))
+    before = Past(runs, {"a": "P---", "b": "-P--", "c": "--?-", "d": "---P"})
+    assert [baseline_of(before, scope).expected for scope in [("x",), (), ("y",)]] == [{"a"}, {"c"}, {"c"}]
+
+
+def test_confirmed_losses_start_the_records_afresh():
+    runs = (entry(0), entry(1, extent=Extent.PART), entry(2), entry(2, losses=True), entry(3))
+    baseline = baseline_of(Past(runs, {"a": "PPFFP", "b": "FPPSP"}))
+    assert [each.marks for each in baseline.records.values()] == ["FFP", "PFP"]
+    assert (baseline.whole_runs, baseline.partial_runs) == ((2, 3, 4), 0)
+
+
+def test_a_commit_is_held_to_what_it_is_known_to_have_done():
+    before = replace(past("PBP", "PPB"), runs=(entry(0), entry(1, losses=True), entry(2, commit=None, at=day(2))))
+    found = [baseline_of(before, commit=commit) for commit in ("c1", "c0", None)]
+    assert [(each.broken_here, each.lost_here) for each in found] == [({"a"}, True), (set(), False), (set(), False)]

@@ -1,0 +1,98 @@
+"""What a check on the base branch adds to the history."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+
+from gate.model.finding import finding
+from gate.model.reason import Reason
+from gate.rules.evidence import Evidence, ExtraRun
+from gate.rules.history import Entry, Extent, Past
+from gate.rules.judge import judge
+from gate.rules.recording import check_time, recorded
+from tests.rules.unit.making import CHOSEN, ON_BASE, STEADY, again, day, evidence, filler, past, policy, repeats, run
+
+MOMENT = timedelta(microseconds=1)
+
+
+def record(first, history=(), *extras, confirm_runs=2, **situation):
+    known = evidence(first, history, *extras, **ON_BASE, **situation)
+    return recorded(known, judge(known, policy(confirm_runs=confirm_runs)), day(40), ("scope",))
+
+
+def test_each_repeat_is_a_column():
+    extra = repeats(a="PFP", b="?P-")
+    found = record(run("FP?", id="x"), (), ExtraRun(extra.order, replace(extra.run, id="y")), **CHOSEN)
+    first = Entry("x", "new", day(40), Extent.WHOLE, ("scope",))
+    later = [replace(first, id=name, extent=Extent.EXTRA) for name in ("y", "y#2", "y#3")]
+    assert found == Past((first, *later), {"a": "FPFP", "b": "P?P-", "c": "?---"})
+    assert [each.id for each in record("P", (), repeats(a="PP"), **CHOSEN).runs] == [None] * 3
+
+
+@pytest.mark.parametrize("first", [run("P", finished=False), run("P", finding=finding(Reason.RUN_FAILED)), run("??")])
+def test_a_first_run_that_is_incomplete_or_ungraded_is_not_recorded(first):
+    assert record(first) == Past()
+
+
+def test_no_run_leaves_no_record():
+    assert recorded(Evidence(), judge(Evidence(), policy()), day(0), ()) == Past()
+
+
+def test_runs_of_the_base_unfinished_runs_and_ungraded_runs_are_left_out():
+    extras = (again("F", of_base=True), again("F", finished=False), again("?"))
+    assert record("P", (), *extras).cases == {"a": "P"}
+
+
+def test_a_case_that_only_a_later_run_has_is_recorded():
+    assert record("P", (), filler("PF")).cases == {"a": "PP", "b": "-F"}
+
+
+@pytest.mark.parametrize(
+    ("first", "extent"),
+    [(run("PP?"), "whole"), (run("PP-"), "part"), (run("P", partial=True), "part"), (run("P?"), "extra")],
+)
+def test_a_run_is_whole_only_if_it_is_complete_and_mostly_graded(first, extent):
+    assert record(first).runs[0].extent == extent
+
+
+def test_a_further_run_is_whole_only_if_it_ran_the_whole_suite():
+    assert [each.extent for each in record("PP", (), again("PP"), again("P")).runs] == ["whole", "whole", "extra"]
+    chosen = record("PP", (), filler("PP"), repeats(a="P", b="P"), **CHOSEN)
+    assert [each.extent for each in chosen.runs] == ["whole", "whole", "extra"]
+
+
+@pytest.mark.parametrize(
+    ("strip", "further", "confirm_runs", "marks"),
+    [
+        (STEADY, "FFFF", 2, "BBBBB"),
+        (STEADY, "PPP", 2, "FPPP"),
+        ("PP", "F", 2, "SS"),
+        ("P" * 10, "FP", 0, "SSP"),
+        ("P", "F", 0, "SS"),
+        ("PPB", "P", 2, "KP"),
+        ("FFF", "F", 2, "FF"),
+    ],
+)
+def test_a_failure_is_marked_with_what_the_check_made_of_it(strip, further, confirm_runs, marks):
+    found = record("F" + "P" * 9, [strip, *[STEADY] * 9], repeats(a=further), confirm_runs=confirm_runs, **CHOSEN)
+    assert found.cases["a"] == marks
+
+
+def test_confirmed_losses_are_recorded_on_every_run_of_their_check():
+    found = record("FFFFPPPPPPPP", [STEADY] * 12, again("PPPPFFFFPPPP"), again("FFPPFPPPFFPP"))
+    assert [each.losses for each in found.runs] == [True] * 3
+
+
+def test_a_check_comes_after_all_that_it_has_read():
+    assert check_time(Past(), "c", day(9), of_files=True) == day(9)
+    assert check_time(past("PPP"), "new", day(9), of_files=True) == day(9)
+    assert check_time(past("PPP"), "new", day(0), of_files=True) == day(2) + MOMENT
+
+
+def test_an_old_job_that_tests_its_own_files_joins_its_commit():
+    assert check_time(past("PPPP"), "c2", day(9), of_files=True) == day(2) + MOMENT
+    assert check_time(past("PPP"), "c0", day(9), of_files=False) == day(9)
+    assert check_time(past("PPP"), "c2", day(9), of_files=True) == day(9)
+    nameless = Past((Entry("x", None, day(0)), Entry("y", "c", day(1))))
+    assert check_time(nameless, None, day(9), of_files=True) == day(9)
