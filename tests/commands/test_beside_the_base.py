@@ -175,7 +175,7 @@ def test_a_case_that_the_change_may_have_fixed_is_named(virtual):
 
     repository = prepared(virtual("", "chatvia"), confirm_runs=5)
     repository.agent.behaviour = trading
-    repository.push(history_file="eval-history.json", baseline_runs=5)
+    repository.push(history_file="eval-history.json", baseline_runs=10)
     assert (
         "passing here, in too few runs to be sure: `Short refunds`" in repository.pull_request({FILE: BAD}).ran.summary
     )
