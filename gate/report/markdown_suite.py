@@ -57,7 +57,7 @@ class Section:
         parts = ["\n".join(f"- {name}: {code(text)}" for name, text in remarks.facts(suite, result.commit))]
         if not suite.judgement.verdict.is_red:
             parts.append(self._links())
-        if result.details_hidden and (self.cases or suite.judgement.verdict.is_red):
+        if suite.said_hidden or (result.details_hidden and self.cases):
             parts.append(DETAILS_HIDDEN)
         return [part for part in parts if part]
 

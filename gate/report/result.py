@@ -44,6 +44,8 @@ class SuiteResult:
     basis: Basis = field(default_factory=Basis)
     coin_toss: CoinToss | None = None
     difference: Difference | None = None
+    said_hidden: bool = False
+    """Whether a finding lost the platform's own sentences."""
 
     @property
     def severity(self) -> tuple[int, bool]:
@@ -53,7 +55,8 @@ class SuiteResult:
         """Without the platform's own sentences. The cases lose their details as they arrive."""
         findings = tuple(replace(found, said="") for found in self.judgement.findings)
         run = replace(self.run, finding=None) if self.run else None
-        return replace(self, judgement=replace(self.judgement, findings=findings), run=run)
+        said_hidden = findings != self.judgement.findings
+        return replace(self, judgement=replace(self.judgement, findings=findings), run=run, said_hidden=said_hidden)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from gate.model.finding import Finding
-from gate.model.reason import Reason
 from gate.model.text import one_line
 from gate.report import remarks
 from gate.report.groups import Group, grouped_cases
@@ -62,7 +61,7 @@ def _cases(suite: SuiteResult, details_hidden: bool) -> Iterator[str]:
                 yield from (f"     {label}: {one_line(text, 300)}" for label, text in said(judged))
     if len(cases) > _MOST_CASES:
         yield f"  and {len(cases) - _MOST_CASES} more. `json-report` has all."
-    if red and details_hidden and suite.judgement.reason is not Reason.BAD_SETTINGS:
+    if suite.said_hidden or (red and cases and details_hidden):
         yield DETAILS_HIDDEN
 
 

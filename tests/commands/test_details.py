@@ -45,10 +45,11 @@ def test_a_platforms_error_text_stays_out_of_a_public_repository(virtual, platfo
     assert WORDS not in world.everything_written(ran)
 
 
-def test_a_private_repository_gets_the_platforms_error_text(virtual):
+def test_a_private_repository_gets_the_platforms_error_text_and_others_learn_how_to(virtual):
     world = virtual()
     world.front.fault("POST", error(400, WORDS))
     assert WORDS in world.action().summary
+    assert "`details: full`" in world.action(details="none").log
 
 
 def test_check_hides_it_too(virtual):
