@@ -32,7 +32,7 @@ async def close(
         settings.step.fail_on,
         details_hidden=not context.show_details,
         commit=event.sha if event else around.place.commit,
-        in_change=(event or around.place).in_change,
+        in_change=around.place.in_change or bool(event and event.in_change and event.pull),
         job_url=event.job_url if event else None,
         history_artifact=artifact_name(settings.title, event.base_branch) if event and event.base_branch else None,
     )

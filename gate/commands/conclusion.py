@@ -57,6 +57,8 @@ class Conclusion:
             on_base=footing.place.on_base,
             records=footing.records(self._runs.context.settings.step),
             commit=footing.place.commit,
+            job=footing.place.job,
+            borrows_history=footing.branch not in (None, footing.place.base_branch),
         )
 
     async def _round(self, evidence: Evidence, orders: Sequence[Order]) -> Evidence:
@@ -79,16 +81,15 @@ class Conclusion:
     def _record(self, evidence: Evidence, judgement: Judgement, began: datetime) -> None:
         past, suite = self._footing.past, self._suite
         if past is not None and evidence.situation.records:
-            at = check_time(past, evidence.situation.commit, began, of_files=evidence.situation.of_files)
+            tests_commit = bool(suite.files) or self._platform.built_from_commit
+            at = check_time(past, evidence.situation, began, tests_commit=tests_commit)
             self.past = past.merge(recorded(evidence, judgement, at, suite.subject.scope))
 
     async def _result(self, evidence: Evidence, judgement: Judgement) -> SuiteResult:
         suite, footing, run = self._suite, self._footing, evidence.first
         notes = [*(run.notes if run else ()), *footing.notes, *self._runs.notes]
         if missing := runs_to_fill(evidence, suite.policy):
-            notes.append(
-                f"The history is still {plural(missing, 'run')} short of `baseline-runs`. The next job goes on."
-            )
+            notes.append(f"The history is still {plural(missing, 'run')} short of `baseline-runs`.")
         return SuiteResult(
             suite.title,
             suite.subject,
@@ -119,7 +120,7 @@ def _basis(footing: Footing, situation: Situation) -> Basis:
     return Basis(
         runs,
         footing.branch,
-        fell_back=footing.branch not in (None, footing.place.base_branch),
+        fell_back=situation.borrows_history,
         ran_base=situation.runs_base,
         base_is_live=footing.base is not None and not footing.base,
         same_as_base=situation.same_as_base,

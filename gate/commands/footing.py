@@ -40,7 +40,9 @@ class Footing:
 
 async def find_footing(suite: Suite, context: Context) -> Footing:
     await refuse_checkout_of_base(suite, context)
-    if not context.settings.step.history_file and suite.policy.max_regressions is None:
+    # If one suite cannot be judged for want of its history, the step is red whatever the others would cost.
+    needed = any(each.needs_history for each in context.settings.suites)
+    if not needed and not context.settings.step.history_file and suite.policy.max_regressions is None:
         return Footing(context.around.place)
     place = await context.place
     # Both are asked at once, though on the base branch the history may make the base's file needless.
@@ -48,7 +50,8 @@ async def find_footing(suite: Suite, context: Context) -> Footing:
     footing = await _with_history(suite, context, place)
     if fetching and _needs_base(footing, suite, context):
         footing = await _with_base(footing, fetching)
-    if context.history.error and suite.policy.max_regressions is not None and footing.base is None:
+    needed = needed or (suite.may_run_base and footing.base is None)
+    if needed and context.history.error:
         raise context.history.error
     return footing
 

@@ -1,18 +1,17 @@
 """Gathers a branch's history from its artifacts, with as few downloads as lose nothing."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 
-from gate.forge.artifact import Artifact, Trust
+from gate.forge.artifact import Artifact, Trust, reads_alike
 from gate.forge.errors import CorruptArtifact
 from gate.forge.reader import Reader
 from gate.model.finding import GateError
 from gate.rules import history_format
 from gate.rules.history import History, Past
 from gate.rules.history_format import CorruptHistory, Stamp
-from gate.rules.ownership import Owners, lacking, owners_of
+from gate.rules.ownership import Owners, lacking, owners_of, surely_owned
 from gate.runtime.log import Log
 
 _MOST_OTHER_NAMES = 10
@@ -35,33 +34,38 @@ class BranchHistory:
         own, recent = await asyncio.gather(
             self.forge.artifacts(name, self.branch), self.forge.artifacts(None, self.branch)
         )
-        self.pasts += await self._read(own, self.included, ours=True)
-        searching = bool(lacking(self.owners, self.pasts))
-        # A job's other artifacts are those of other steps.
-        siblings = set() if searching else {artifact.job for artifact in own}
-        known = set() if searching else self.included
-        others: dict[str, list[Artifact]] = defaultdict(list)
-        for artifact in recent:
-            if artifact.name != name and artifact.job not in siblings and artifact.id not in known:
-                others[artifact.name].append(artifact)
-        readings = (self._read(listed, known, ours=False) for listed in list(others.values())[:_MOST_OTHER_NAMES])
-        for pasts in await asyncio.gather(*readings):
-            self.pasts += (past for past in pasts if owners_of(past, self.owners))
-        self.included = (self.included | known) & {artifact.id for artifact in own + recent}
+        self.pasts += await self._read(own, ours=True)
+        wanted = lacking(self.owners, self.pasts)
+        others = [artifact for artifact in recent if artifact.name != name]
+        if wanted:
+            # What held nothing for the step's suites then may hold something for a suite that it has gained.
+            self.included -= {artifact.id for artifact in others}
+        else:
+            # A job's other artifacts are those of other steps.
+            jobs = {artifact.job for artifact in own}
+            others = [artifact for artifact in others if artifact.job not in jobs and artifact.id not in self.included]
+        names = list(dict.fromkeys(artifact.name for artifact in others))[:_MOST_OTHER_NAMES]
+        readings = (self._read([each for each in others if each.name == other], ours=False) for other in names)
+        for other, pasts in zip(names, await asyncio.gather(*readings), strict=True):
+            if reads_alike(other, name):
+                self.pasts += (past for past in pasts if owners_of(past, self.owners))
+            else:
+                self.pasts += (past for past in pasts if surely_owned(past, self.owners, wanted))
+        self.included &= {artifact.id for artifact in own + recent}
         if self._unreadable and not self.pasts:
             raise self._unreadable
 
-    async def _read(self, artifacts: Sequence[Artifact], known: set[int], *, ours: bool) -> list[Past]:
-        """Newest first. Jobs that overlap do not include each other's runs, so both are read. Adds to `known`."""
+    async def _read(self, artifacts: Sequence[Artifact], *, ours: bool) -> list[Past]:
+        """Newest first. Jobs that overlap do not include each other's runs, so both are read."""
         pasts: list[Past] = []
         for index, artifact in enumerate(artifacts):
-            if artifact.id in known:
+            if artifact.id in self.included:
                 continue
-            known.add(artifact.id)
+            self.included.add(artifact.id)
             if opened := await self._open(artifact, ours=ours):
                 history, stamp = opened
                 pasts += history
-                known |= _covered(artifacts[index:], stamp, ours=ours)
+                self.included |= _covered(artifacts[index:], stamp, ours=ours)
         return pasts
 
     async def _open(self, artifact: Artifact, *, ours: bool) -> tuple[History, Stamp | None] | None:

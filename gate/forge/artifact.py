@@ -43,5 +43,10 @@ def may_name_history_of(name: str, branch: str) -> bool:
     return may_be_cut or readable.endswith(_slug(branch).strip("-"))
 
 
+def reads_alike(one: str, other: str) -> bool:
+    """Whether the titles behind two names differ only in letter case or punctuation."""
+    return one.rpartition("-")[0] == other.rpartition("-")[0]
+
+
 def _slug(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9]+", "-", text).lower()

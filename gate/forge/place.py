@@ -14,7 +14,8 @@ class Place:
     on_base: bool = False
     in_change: bool = False
     base_branch: str | None = None
+    job: int | None = None
 
     @classmethod
     def of(cls, event: Event) -> Self:
-        return cls(event.sha, event.on_base, event.in_change, event.base_branch)
+        return cls(event.sha, event.on_base, event.in_change, event.base_branch, event.run_id or None)

@@ -17,7 +17,8 @@ def with_pull(client: Client) -> Event:
 def with_branch_checked(client: Client) -> Event:
     """For an event that only claims that its commit is on the base branch."""
     event = replace(client.event, claims_base=False)
-    if event.sha and event.base_branch and commits.is_on_branch(client, event.sha, event.base_branch):
+    on_branch = event.sha and event.base_branch and commits.is_on_branch(client, event.sha, event.base_branch)
+    if on_branch and attempt(lambda: _is_a_base(client, event), PERMISSION):
         return replace(event, on_base=True)
     return replace(event, base_branch=event.default_branch)
 
@@ -28,11 +29,28 @@ def _search(client: Client, event: Event) -> Event:
         return replace(event.in_pull(event.pull, pull["base"]["ref"]), sha=commit_id(pull["head"]["sha"]))
     pull = _best_match(event, _candidates(client, event))
     if pull is None:
-        return replace(event, search=None, on_base=event.on_base or (event.of_branch and not event.in_change))
+        return _without_pull(client, replace(event, search=None))
     if event.claims_base and _head_of(pull) == f"{event.owner}:{event.default_branch}".lower():
         # A pull request out of the default branch does not stop that branch from keeping its history.
         return replace(event, pull=pull["number"], search=None)
     return event.in_pull(pull["number"], pull["base"]["ref"])
+
+
+def _without_pull(client: Client, event: Event) -> Event:
+    if event.on_base or event.in_change or not event.of_branch:
+        return event
+    if _is_a_base(client, event):
+        return replace(event, on_base=True)
+    return replace(event, base_branch=event.default_branch)
+
+
+def _is_a_base(client: Client, event: Event) -> bool:
+    """A branch that no pull request was ever made against is work in progress, and must not excuse its own breaks."""
+    if event.base_branch == event.default_branch:
+        return True
+    wanted = {"state": "all", "base_branch" if event.on_gitea else "base": event.base_branch}
+    listed, _ = client.page("/pulls", wanted, 1)
+    return any(pull["base"]["ref"] == event.base_branch for pull in listed)
 
 
 def _candidates(client: Client, event: Event) -> list[Any]:

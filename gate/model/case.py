@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from gate.model.text import one_line
+
 
 class Outcome(StrEnum):
     PASSED = "passed"
@@ -28,7 +30,7 @@ class Details:
 @dataclass(frozen=True, slots=True)
 class Case:
     key: str
-    """Identifies the case from one run to the next. It repeats where a platform has only names."""
+    """The platform's id for the case. It repeats where a platform has only names."""
     name: str
     outcome: Outcome
     remark: str | None = None
@@ -39,3 +41,10 @@ class Case:
     latency_ms: float | None = None
     tokens: int | None = None
     details: Details | None = None
+
+    lasting_key: str | None = None
+    """What the history knows it by, where the platform's id may be new in every job."""
+
+    @property
+    def history_key(self) -> str:
+        return one_line(self.lasting_key or self.key)

@@ -13,6 +13,11 @@ class Options:
         return ()
 
     @property
+    def grading(self) -> tuple[str, ...]:
+        """The values that decide what counts as a pass."""
+        return ()
+
+    @property
     def version(self) -> str | None:
         """The version of the agent that was asked for."""
         return None

@@ -15,6 +15,7 @@ class Subject:
     files: tuple[str, ...] = ()
     """The paths of `agent-file` and `instructions-file`."""
     host: str | None = None
+    grading: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:
@@ -24,5 +25,5 @@ class Subject:
     @property
     def digest(self) -> str:
         """It is stored in histories, so its parts and their order must stay as they are."""
-        parts = [self.platform, self.agent_id, sorted(self.scope), self.version, self.files, self.host]
+        parts = [self.platform, self.agent_id, sorted(self.scope), self.version, self.files, self.host, self.grading]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]

@@ -35,6 +35,8 @@ class Platform(ABC, Generic[OptionsT]):
     """Whether a run can hold only the cases of an order. `prepare` may find that it cannot."""
     most_repeats: ClassVar[int] = 1
     """The most repeats that one order may ask for."""
+    built_from_commit: ClassVar[bool] = False
+    """Whether the server is as a rule built from the commit under test, so that an old job meets an old agent."""
     takes_turns: ClassVar[bool] = False
     """Whether runs of different revisions must not overlap."""
     # Assumed, where the vendor documents no limit.

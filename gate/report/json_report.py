@@ -13,7 +13,7 @@ from gate.report.result import Result, SuiteResult
 from gate.report.wording import base_answer
 from gate.rules.classification import UNDER_SUSPICION, Classification
 from gate.rules.judgement import JudgedCase
-from gate.rules.marks import marks_in
+from gate.rules.marks import marks_in, plain
 
 FORMAT, VERSION = "agent-eval-gate/report", 1
 _CHANGES: dict[Classification | None, str] = {
@@ -90,7 +90,7 @@ def _case(judged: JudgedCase) -> dict[str, object]:
         "critical": judged.critical,
         "quarantined": judged.quarantined,
         "change": _CHANGES.get(judged.classification),
-        "history": judged.record.strip if judged.record else "",
+        "history": plain(judged.record.strip) if judged.record else "",
         "confirmations": marks_in(judged.repeats),
         "classification": judged.classification,
         "base": marks_in(judged.on_base),

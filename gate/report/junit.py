@@ -12,6 +12,7 @@ from gate.report import terminal, wording
 from gate.report.result import Result, SuiteResult
 from gate.rules.judgement import JudgedCase
 
+_TAGS = {Outcome.FAILED: "failure", Outcome.UNGRADED: "error"}
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error"}
 # Jenkins' xUnit schema allows no `skipped` on the root.
 _SUITE_TOTALS = _TOTALS | {"skipped": "skipped"}
@@ -64,7 +65,7 @@ def _case(judged: JudgedCase, suite: str) -> Element:
     case = judged.case
     element = Element("testcase", classname=suite, name=one_line(case.name), time=_time((case.latency_ms or 0) / 1000))
     if case.outcome is not Outcome.PASSED:
-        tag = "skipped" if judged.quarantined else "failure" if case.outcome is Outcome.FAILED else "error"
+        tag = "skipped" if judged.quarantined else _TAGS[case.outcome]
         child = SubElement(element, tag, message=", ".join(wording.tags(judged)) or case.outcome.value)
         child.text = "\n".join(f"{label}: {text}" for label, text in wording.said(judged) + wording.measures(judged))
     return element

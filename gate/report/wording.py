@@ -40,6 +40,8 @@ def quotes(found: Finding, most: int = 20) -> list[str]:
 def tags(judged: JudgedCase) -> list[str]:
     case = judged.case
     found = [_TAGS.get(judged.classification) if judged.classification else None]
+    if judged.classification is Classification.FAILS_ON_BASE and not judged.on_base:
+        found = ["the tested file is unchanged"]
     if judged.critical:
         found.append("critical")
     if judged.quarantined:

@@ -28,7 +28,7 @@ _CLASSIFICATIONS = {
 def compare(cases: Sequence[JudgedCase], evidence: Evidence, policy: Policy) -> tuple[tuple[JudgedCase, ...], Inquiry]:
     cases = _with_results(cases, evidence)
     situation = evidence.situation
-    trials = tuple(_trial(judged) for judged in cases if _on_trial(judged, evidence))
+    trials = tuple(_trial(judged, situation) for judged in cases if _on_trial(judged, evidence))
     budget = policy.confirm_runs * evidence.size - evidence.spent
     means = Means(evidence.size, budget, situation.chooses_cases, situation.runs_base, evidence.rounds)
     weighing = weigh(trials, means)
@@ -62,18 +62,24 @@ def _on_trial(judged: JudgedCase, evidence: Evidence) -> bool:
     situation, record = evidence.situation, judged.record
     if judged.quarantined or situation.same_as_base or _broken_by_this_commit(judged, evidence):
         return False
-    if record and record.failing:
-        # Running a job again must not excuse what that very commit may have broken.
-        return situation.on_base and record.health is Health.BROKEN and record.since == situation.commit
-    return situation.runs_base or bool(record and record.marks)
+    if not record or not record.failing:
+        return situation.runs_base or bool(record and record.marks)
+    # Another branch's break says nothing of a base that can be run.
+    if situation.borrows_history and situation.runs_base:
+        return True
+    # Running a job again must not excuse what that very commit may have broken. A terminal has no commits at all.
+    return situation.on_base and record.health is Health.BROKEN and record.since == situation.commit
 
 
 def _broken_by_this_commit(judged: JudgedCase, evidence: Evidence) -> bool:
-    return evidence.baseline is not None and judged.key in evidence.baseline.broken_here
+    """Whether an earlier job confirmed that, and the case has not been mended since."""
+    still_broken = judged.record is not None and judged.record.health is Health.BROKEN
+    return still_broken and evidence.baseline is not None and judged.key in evidence.baseline.broken_here
 
 
-def _trial(judged: JudgedCase) -> Trial:
-    history = judged.record.tally if judged.record else Tally()
+def _trial(judged: JudgedCase, situation: Situation) -> Trial:
+    record = judged.record
+    history = record.tally if record and not (record.failing and situation.runs_base) else Tally()
     return Trial(judged.key, history, judged.base_tally, judged.tally, judged.case.outcome is Outcome.FAILED)
 
 
@@ -89,7 +95,7 @@ def _left_open_by_outages(cases: Sequence[JudgedCase], trials: Sequence[Trial], 
 
 def _classify(judged: JudgedCase, standing: Standing | None, fixed: bool, evidence: Evidence) -> Classification | None:
     situation, record = evidence.situation, judged.record
-    if _broken_by_this_commit(judged, evidence):
+    if _broken_by_this_commit(judged, evidence) and judged.tally.failed:
         return Classification.REGRESSED
     if fixed:
         return Classification.FIXED
@@ -97,11 +103,17 @@ def _classify(judged: JudgedCase, standing: Standing | None, fixed: bool, eviden
         return _classify_standing(standing, record, situation)
     if record and record.failing:
         return _classify_broken(judged.tally)
-    if evidence.baseline and not record:
+    if not record and _knows_the_suite(evidence):
         return Classification.NEW
     if judged.case.outcome is not Outcome.FAILED or judged.quarantined:
         return None
     return Classification.FAILS_ON_BASE if situation.same_as_base else Classification.NO_BASELINE
+
+
+def _knows_the_suite(evidence: Evidence) -> bool:
+    """Whether a case that the history lacks is new, and was not merely left out of its runs."""
+    partial = evidence.first is not None and evidence.first.partial
+    return evidence.baseline is not None and evidence.baseline.runs(partial=partial) > 0
 
 
 def _classify_standing(standing: Standing, record: Record | None, situation: Situation) -> Classification:

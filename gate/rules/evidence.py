@@ -8,7 +8,6 @@ from gate.model.case import Case
 from gate.model.finding import Finding
 from gate.model.order import Order
 from gate.model.run import Run
-from gate.model.text import one_line
 from gate.rules.baseline import Baseline
 from gate.rules.marks import keys_of
 
@@ -29,6 +28,9 @@ class Situation:
     records: bool = False
     """This check adds to the history."""
     commit: str | None = None
+    job: int | None = None
+    borrows_history: bool = False
+    """The history is the default branch's, since the base branch has none."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class Evidence:
             return found
         if self.situation.chooses_cases:
             for case in run.cases:
-                found[one_line(case.key)].append(case)
+                found[case.history_key].append(case)
             return found
         # Cases that share a name cannot be told apart until all of them are in.
         awaited = Counter(case.key for case in self.first.cases) - Counter(case.key for case in run.cases)

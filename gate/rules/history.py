@@ -34,7 +34,9 @@ class Entry:
     extent: Extent = Extent.WHOLE
     scope: tuple[str, ...] = ()
     losses: bool = False
-    """Its check confirmed that many cases got worse, so earlier runs no longer describe the branch."""
+    """Its check confirmed that many cases got worse."""
+    job: int | None = None
+    """The forge's number for the workflow run, which a second attempt keeps."""
 
 
 @dataclass(frozen=True)

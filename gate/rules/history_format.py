@@ -45,6 +45,7 @@ class _Run(_Stored):
     extent: Literal["whole", "part", "extra"] = "whole"
     scope: tuple[str, ...] = ()
     losses: bool = False
+    job: int | None = None
 
 
 class _Suite(_Stored):
@@ -82,6 +83,7 @@ def _dump_run(run: Entry) -> dict[str, object]:
         "extent": next(word for word, extent in _EXTENTS.items() if extent is run.extent),
         "scope": run.scope,
         "losses": run.losses,
+        "job": run.job,
     }
 
 
@@ -115,5 +117,7 @@ def _past(name: str, suite: _Suite) -> Past:
     for key, strip in suite.cases.items():
         if len(strip) != len(suite.runs) or strip.strip(PASS + FAILURES + UNGRADED + ABSENT):
             raise CorruptHistory(f"the outcomes of {key!r} do not fit its runs")
-    runs = (Entry(run.id, run.commit, run.at, _EXTENTS[run.extent], run.scope, run.losses) for run in suite.runs)
+    runs = (
+        Entry(run.id, run.commit, run.at, _EXTENTS[run.extent], run.scope, run.losses, run.job) for run in suite.runs
+    )
     return Past(tuple(runs), suite.cases, name, suite.subject)

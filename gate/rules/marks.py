@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 
 from gate.model.case import Case, Outcome
 from gate.model.run import Run
-from gate.model.text import one_line
 from gate.rules.tally import Tally
 
 PASS, FAIL, UNGRADED, ABSENT = "P", "F", "?", "-"
@@ -26,7 +25,7 @@ def keys_of(cases: Sequence[Case]) -> list[str]:
     Cases that share a name arrive in any order, so they are numbered best outcome first: the second key then
     means "at least two of them passed", which holds from one run to the next.
     """
-    keys = [one_line(case.key) for case in cases]
+    keys = [case.history_key for case in cases]
     seen: Counter[str] = Counter()
     for outcome in Outcome:
         for index, case in enumerate(cases):

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from gate.model.order import Order
 from gate.model.policy import Policy
-from gate.model.text import one_line
 from gate.model.verdict import Verdict
 from gate.rules.classification import Classification
 from gate.rules.evidence import Evidence, ExtraRun, Situation
@@ -39,7 +38,9 @@ def next_runs(evidence: Evidence, judgement: Judgement, policy: Policy, room: in
     planned = next_round(inquiry.trials, inquiry.weighing, means)
     if not planned and evidence.situation.records:
         planned = _round_for_mends(judgement, means)
-    return _orders(planned, judgement, evidence.situation) if planned else []
+    if not planned or planned.cost(means) > means.budget:
+        return []
+    return _orders(planned, judgement, evidence.situation)
 
 
 def runs_to_fill(evidence: Evidence, policy: Policy) -> int:
@@ -59,10 +60,12 @@ def decided(evidence: Evidence, policy: Policy, pending: Sequence[ExtraRun]) -> 
     """
     if evidence.situation.records:
         return False
+    history_keys = {case.key: case.history_key for case in evidence.first.cases} if evidence.first else {}
     awaited = set()
     for extra in pending:
         arrived = evidence.results(extra)
-        awaited |= {key for key in map(one_line, extra.order.keys) if len(arrived[key]) < extra.order.repeats}
+        ordered = (history_keys[key] for key in extra.order.keys)
+        awaited |= {key for key in ordered if len(arrived[key]) < extra.order.repeats}
     judgement = judge(evidence.after(pending), policy)
     regressed = (
         each for each in judgement.cases if each.classification is Classification.REGRESSED and not each.quarantined

@@ -1,6 +1,6 @@
 """Which of a history's pasts are a suite's: those of its name in any letter case, and those of its subject."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from gate.model.subject import Subject
 from gate.rules.history import History, Past
@@ -30,3 +30,13 @@ def owners_of(past: Past, owners: Owners) -> list[str]:
 def lacking(owners: Owners, pasts: Iterable[Past]) -> set[str]:
     """The suites that have no past yet."""
     return owners.keys() - {name for past in pasts for name in owners_of(past, owners)}
+
+
+def surely_owned(past: Past, owners: Owners, wanted: Collection[str]) -> bool:
+    """For a past in another step's history, where a suite of the same name may test something else.
+
+    Format 1 has no subjects, so there a name must do, but only for a suite that has no past yet.
+    """
+    if past.subject is None:
+        return any(name in wanted for name in owners_of(past, owners))
+    return any(subject.digest == past.subject for subject in owners.values())

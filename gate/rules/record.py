@@ -36,7 +36,7 @@ class Check(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Record:
     strip: str
-    """Every mark, for showing."""
+    """Every mark, as it is stored."""
     marks: str
     """The passes and failures that describe the case when it works: a break and its time are left out."""
     health: Health = Health.SOUND
@@ -65,7 +65,7 @@ def record_of(strip: str, checks: Sequence[Check]) -> Record:
     if _FLAGGED.search(strip):
         record = _follow(strip, checks)
     else:
-        record = Record(strip, graded(strip[checks[0].columns.start :]))
+        record = Record(strip, graded("".join([strip[columns] for columns, _ in checks])))
     # A case that failed for long and was then mended is judged by what it has done since.
     turned = _TURNAROUND.match(record.marks)
     return replace(record, marks=record.marks[turned.end() :]) if turned else record
@@ -93,4 +93,4 @@ def _follow(strip: str, checks: Sequence[Check]) -> Record:
                 health, doubtful = Health.BROKEN, ""
             else:
                 health = Health.DOUBTED
-    return Record(plain(strip), settled + doubtful, health, since)
+    return Record(strip, settled + doubtful, health, since)

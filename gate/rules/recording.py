@@ -1,13 +1,13 @@
 """Turns the runs of a check on the base branch into entries of its history."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 from gate.model.case import Outcome
 from gate.model.run import Run
 from gate.rules.classification import Classification
-from gate.rules.evidence import Evidence, ExtraRun
+from gate.rules.evidence import Evidence, ExtraRun, Situation
 from gate.rules.history import Entry, Extent, Past
 from gate.rules.judgement import JudgedCase, Judgement
 from gate.rules.losses import Loss
@@ -22,17 +22,25 @@ def mostly_graded(run: Run) -> bool:
     return 2 * ungraded < run.total
 
 
-def check_time(past: Past, commit: str | None, now: datetime, *, of_files: bool) -> datetime:
+def check_time(past: Past, situation: Situation, now: datetime, *, tests_commit: bool) -> datetime:
     """When a check counts as made: after all that it has read, whatever the runner's clock says.
 
-    An old job that is run again tests its commit's files, not today's, so it joins that commit's runs.
+    With `tests_commit`, an old job that runs late meets its own commit's agent, and so comes before newer jobs.
     """
-    times = [run.at for run in past.runs if run.at]
-    of_commit = [run.at for run in past.runs if run.at and commit and run.commit == commit]
     moment = timedelta(microseconds=1)
-    if of_files and of_commit and of_commit[-1] != times[-1]:
-        return of_commit[-1] + moment
-    return max(now, times[-1] + moment) if times else now
+    newer = [run.at for run in _newer_runs(past, situation) if run.at]
+    if tests_commit and newer:
+        return newer[0] - moment
+    latest = past.runs[-1].at if past.runs else None
+    return max(now, latest + moment) if latest else now
+
+
+def _newer_runs(past: Past, situation: Situation) -> Sequence[Entry]:
+    commit, job = situation.commit, situation.job
+    if job:
+        return [run for run in past.runs if run.job and run.job > job and run.commit != commit]
+    own = [place for place, run in enumerate(past.runs) if commit and run.commit == commit]
+    return past.runs[own[-1] + 1 :] if own else ()
 
 
 def recorded(evidence: Evidence, judgement: Judgement, at: datetime, scope: tuple[str, ...]) -> Past:
@@ -41,7 +49,7 @@ def recorded(evidence: Evidence, judgement: Judgement, at: datetime, scope: tupl
     if not first or not first.finished or first.finding:
         return Past()
     losses = judgement.inquiry is not None and judgement.inquiry.weighing.losses.finding is Loss.CONVICTED
-    template = Entry(None, evidence.situation.commit, at, scope=scope, losses=losses)
+    template = Entry(None, evidence.situation.commit, at, scope=scope, losses=losses, job=evidence.situation.job)
     columns = [(replace(template, id=first.id, extent=_extent(first)), marks_of(first))]
     for extra in evidence.extra_runs:
         if extra.run.finished and not extra.order.of_base:
@@ -78,4 +86,6 @@ def _failure_mark(judged: JudgedCase) -> str:
         return BROKE
     if judged.record and judged.record.health is Health.BROKEN:
         return STILL_BROKEN
-    return SUSPECTED if judged.classification in _UNSETTLED else FAIL
+    # A quarantined case is never followed up, so each of its failures is left open.
+    unweighed = judged.quarantined and judged.record is not None and judged.record.tally.failed == 0
+    return SUSPECTED if unweighed or judged.classification in _UNSETTLED else FAIL

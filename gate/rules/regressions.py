@@ -22,8 +22,10 @@ def _proven(judgement: Judgement, evidence: Evidence, allowed: int) -> Iterator[
     baseline, regressed = evidence.baseline, judgement.count(Classification.REGRESSED)
     again = "An earlier job confirmed that this commit {}, so it stays red."
     repair = "Push a commit that fixes or reverts it. Pull requests are not blamed for it meanwhile."
-    if regressed > allowed and baseline and baseline.broken_here:
-        yield finding(Reason.REGRESSIONS, cause=again.format(f"broke {plural(regressed, 'case')}"), remedy=repair)
+    known = [each for each in judgement.cases if baseline and each.key in baseline.broken_here and not each.quarantined]
+    if len(known) > allowed:
+        cause = again.format(f"broke {plural(len(known), 'case')}")
+        yield finding(Reason.REGRESSIONS, *(each.case.name for each in known), cause=cause, remedy=repair)
     elif regressed > allowed:
         yield finding(
             Reason.REGRESSIONS, cause=f"{plural(regressed, 'case')} broke, and `max-regressions` is {allowed}."

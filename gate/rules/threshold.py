@@ -10,8 +10,7 @@ from gate.model.policy import Policy
 from gate.model.reason import Reason
 from gate.rules.baseline import Baseline
 from gate.rules.judgement import Counts, Judgement
-from gate.rules.marks import tally_of
-from gate.rules.record import Health
+from gate.rules.marks import FAIL, SUSPECTED, tally_of
 
 
 def passes_needed(counts: Counts, policy: Policy) -> int:
@@ -45,9 +44,9 @@ class CoinToss:
 
 
 def coin_toss(judgement: Judgement, baseline: Baseline, policy: Policy) -> CoinToss | None:
-    """Goes by today's cases. One that is broken is left out, since a break is no bad luck."""
+    """Goes by today's cases. The failures of a break are left out, since those are no bad luck."""
     records = (each.record for each in judgement.cases if each.record and not each.quarantined)
-    strips = [record.strip for record in records if record.health is not Health.BROKEN]
+    strips = [record.strip.replace(SUSPECTED, FAIL) for record in records]
     tallies = (tally_of("".join(strip[column] for strip in strips)) for column in baseline.whole_runs)
     rates = [Fraction(100 * tally.passed, tally.runs) for tally in tallies if tally.runs]
     misses = sum(rate < policy.min_pass_rate for rate in rates)

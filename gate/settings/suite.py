@@ -70,8 +70,12 @@ class Suite:
         options = self.target.options
         files = tuple(path.as_posix() for path in self.files)
         host = urlsplit(self.target.base_url).hostname
-        return Subject(self.platform, self.agent_id, options.scope, options.version, files, host)
+        return Subject(self.platform, self.agent_id, options.scope, options.version, files, host, options.grading)
 
     @property
     def title(self) -> str:
         return self.name or self.subject.title
+
+    @property
+    def needs_history(self) -> bool:
+        return self.policy.max_regressions is not None and not self.may_run_base

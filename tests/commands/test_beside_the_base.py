@@ -186,3 +186,29 @@ def test_two_suites_cannot_share_a_staging_agent(virtual):
     config = world.write("evals.yml", f"suites:\n- agent-id: {AGENT}\n- agent-id: other")
     job = prepared(world).pull_request({FILE: BAD}, config=config, agent_id=None)
     assert (job.reason, world.simulator.writes) == ("bad-settings", []) and "overwritten by one suite" in job.ran.log
+
+
+def test_a_change_that_switches_to_another_file_of_the_base_is_compared_with_the_live_agent(virtual):
+    repository = prepared(virtual("", "elevenlabs"), instructions_file=None, config="evals.yml")
+    repository.github.commit({"second.md": BAD, "evals.yml": f"instructions-file: {FILE}"}, branch="main")
+    assert repository.pull_request({"evals.yml": "instructions-file: second.md"}).reason == "regressions"
+    job = repository.pull_request({"evals.yml": f"instructions-file: {FILE}\nname: Support"})
+    assert "the same as on the base" in job.ran.summary
+
+
+def test_a_release_of_mains_own_file_is_compared_with_the_live_agent(virtual):
+    repository = prepared(virtual("", "elevenlabs"), base=BAD)
+    assert repository.start("push", ref="refs/tags/v1").reason == "regressions"
+
+
+def test_a_push_to_a_branch_without_a_pull_request_is_compared_with_main(virtual):
+    repository = prepared(virtual("", "elevenlabs"), history_file="eval-history.json")
+    assert repository.push({FILE: BAD}, branch="idea").reason == "regressions"
+
+
+def test_mains_break_does_not_excuse_a_stack_whose_base_has_mended_it(virtual):
+    repository = prepared(virtual("", "elevenlabs"), history_file="eval-history.json")
+    repository.push(baseline_runs=10)
+    repository.push({FILE: BAD})
+    repository.github.commit({FILE: GOOD}, branch="mend")
+    assert repository.pull_request({FILE: BAD}, base="mend").reason == "regressions"

@@ -71,8 +71,15 @@ def test_a_stack_goes_by_the_default_branch_and_says_so(repository):
 
 
 def test_a_branch_that_has_no_pull_request_yet_is_judged_by_the_default_branch(repository):
-    assert turn(repository, BROKEN).push(branch="idea").reason == "regressions"
-    assert turn(repository, BROKEN).pull_request().reason == "regressions"
+    jobs = [turn(repository, BROKEN).push(branch="idea", baseline_runs=30) for _ in range(2)]
+    assert [(job.reason, job.history, len(job.runs)) for job in jobs] == [("regressions", None, 2)] * 2
+
+
+def test_a_branch_that_pull_requests_are_made_against_keeps_its_own_history(repository):
+    repository.github.pulls = [pull(3, state="closed", base="develop")]
+    assert turn(repository, BROKEN).push(branch="develop").reason == "regressions"
+    assert repository.pull_request(base="develop").ran.code == 0
+    assert repository.pull_request().reason == "regressions"
 
 
 def test_artifacts_come_before_a_file_that_lies_in_the_workspace(repository):
@@ -324,13 +331,14 @@ def test_only_the_base_branch_adds_to_the_history_red_or_green(repository, event
         ({}, False, False),
         ({"CI": "true"}, True, False),
         ({"CI": "true", "EVAL_GATE_ON_BASE": "true"}, False, True),
-        ({"CI_COMMIT_BRANCH": "trunk", "CI_DEFAULT_BRANCH": "trunk"}, False, True),
-        ({"CI_COMMIT_BRANCH": "main", "CI_DEFAULT_BRANCH": "trunk"}, False, False),
+        ({"GITLAB_CI": "true", "CI_COMMIT_BRANCH": "trunk", "CI_DEFAULT_BRANCH": "trunk"}, False, True),
+        ({"GITLAB_CI": "true", "CI_COMMIT_BRANCH": "main", "CI_DEFAULT_BRANCH": "trunk"}, False, False),
         ({"CI_MERGE_REQUEST_IID": "4", "EVAL_GATE_ON_BASE": "true"}, False, False),
-        ({"CI": "true", "CIRCLE_BRANCH": "main"}, True, True),
-        ({"CI": "true", "CIRCLE_BRANCH": "idea"}, True, False),
-        ({"BUILDKITE_BRANCH": "main", "BUILDKITE_PULL_REQUEST": "false"}, False, True),
-        ({"BUILDKITE_BRANCH": "main", "BUILDKITE_PULL_REQUEST": "7"}, False, False),
+        ({"CIRCLECI": "true", "CIRCLE_BRANCH": "main"}, True, True),
+        ({"CIRCLECI": "true", "CIRCLE_BRANCH": "idea"}, True, False),
+        ({"BUILDKITE": "true", "BUILDKITE_BRANCH": "main", "BUILDKITE_PULL_REQUEST": "false"}, False, True),
+        ({"BUILDKITE": "true", "BUILDKITE_BRANCH": "main", "BUILDKITE_PULL_REQUEST": "7"}, False, False),
+        ({"CI": "woodpecker", "CI_COMMIT_BRANCH": "main"}, False, False),
         ({"TF_BUILD": "True", "BUILD_SOURCEBRANCH": "refs/heads/master"}, False, True),
     ],
     ids=str,

@@ -74,6 +74,7 @@ STANDINGS = {
 
 @pytest.mark.parametrize(("name", "payload", "ref", "sha", "standing", "base"), STANDINGS.values(), ids=STANDINGS)
 def test_a_commit_is_on_the_base_only_if_that_is_known(world, name, payload, ref, sha, standing, base):
+    world.github.pulls.append(pull(3, "d4" * 20, "closed", base="release", label="acme:hotfix"))
     world.on(name, payload, ref=ref, sha=sha)
     event = ask(world, "located")
     assert (event.on_base, event.in_change, event.base_branch) == (standing == "base", standing == "change", base)

@@ -120,14 +120,19 @@ def test_a_download_does_not_use_the_name_that_the_server_calls_itself(forge, mo
     assert (ask(forge.world, "download", artifact, None), hosts) == (b"history", {"127.0.0.1"})
 
 
-def test_a_branch_is_a_base_until_it_has_a_pull_request(forge):
-    forge.commit("release/1", {"prompt.md": "one"})
-    forge.start("push", "release/1")
-    event = ask(forge.world, "located")
-    assert (event.on_base, event.in_change, event.base_branch) == (True, False, "release/1")
-    number = forge.open_pull("release/1")
-    event = ask(forge.world, "located")
-    assert (event.on_base, event.in_change, event.base_branch, event.pull) == (False, True, "main", number)
+def test_a_branch_is_a_base_while_pull_requests_go_into_it_and_none_out_of_it(forge):
+    def standing():
+        event = ask(forge.world, "located")
+        return event.on_base, event.in_change, event.base_branch
+
+    forge.commit("develop", {"prompt.md": "Be kind."})
+    forge.start("push", "develop")
+    assert standing() == (False, False, "main")
+    forge.commit("idea", {"notes.md": "An idea."})
+    forge.open_pull("idea", base="develop")
+    assert standing() == (True, False, "develop")
+    forge.open_pull("develop")
+    assert standing() == (False, True, "main")
     assert ask(forge.world, "changed_files") is None
 
 

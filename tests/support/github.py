@@ -195,6 +195,8 @@ class GitHub:
         return Reply(200, self._comment(comment))
 
     def list_pulls(self, request):
+        if request.query.get("state") == "all":
+            return self._page(request, [each for each in self.pulls if each["base"]["ref"] == request.query["base"]])
         wanted = (request.query.get("state", "open"), request.query.get("head"))
         return self._page(request, [each for each in self.pulls if (each["state"], each["head"]["label"]) == wanted])
 

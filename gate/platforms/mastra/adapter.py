@@ -52,12 +52,17 @@ class _Options(Options):
     def scope(self) -> tuple[str, ...]:
         return (self.suite_id,) if self.suite_id else ()
 
+    @property
+    def grading(self) -> tuple[str, ...]:
+        return tuple(sorted(map(str, self.pass_when)))
+
 
 class Adapter(Platform[_Options]):
     title = "Mastra"
     options_type = _Options
     needs_key = False
     keeps_path = True
+    built_from_commit = True
     # The server is the user's own, and has no rate limit.
     starts_per_minute = 6000
     reads_per_minute = 6000
@@ -108,7 +113,7 @@ class Adapter(Platform[_Options]):
         self._refuse_empty(pinned.names, "The dataset has no items.")
         if not target.run_id:
             instructions.require_same(target.revision, agent.instructions_of(live), instructions.NOT_STARTED)
-        self._plan = Plan(target.agent_id, live.model_id, pinned, Grader(rules, pinned.names))
+        self._plan = Plan(target.agent_id, live.model_id, pinned, Grader(rules, pinned.names, pinned.lasting_keys))
         # Mastra 1.85 drops an item's tool mocks when it runs the item alone, and so would call the real tools.
         self.chooses_cases = not pinned.mocked
         size = plural(len(pinned.names), "case")

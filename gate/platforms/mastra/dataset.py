@@ -1,11 +1,14 @@
 """The suite: one version of a dataset, which every run of a check then uses."""
 
+import hashlib
 import json
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from gate.model.finding import GateError
 from gate.model.reason import Reason
+from gate.model.text import one_line
 from gate.platforms.api import Api
 from gate.platforms.mastra.listing import Listing
 from gate.platforms.mastra.replies import Dataset, Item, Page
@@ -17,6 +20,7 @@ class PinnedDataset:
     version: int
     names: Mapping[str, str]
     """Each case's name, by its item's id."""
+    lasting_keys: Mapping[str, str]
     mocked: frozenset[str]
     """The items that keep the agent from its real tools."""
 
@@ -30,7 +34,8 @@ async def pin(api: Api, id_or_name: str) -> PinnedDataset:
     path = f"/datasets/{dataset.id}/items"
     items = await Listing(api, path, Page[Item], Reason.SUITE_NOT_FOUND, version=dataset.version).read_all()
     mocked = frozenset(item.id for item in items if item.tool_mocks or item.unmocked_tool_policy == "deny")
-    return PinnedDataset(dataset.id, dataset.version, {item.id: _name(item) for item in items}, mocked)
+    names = {item.id: _name(item) for item in items}
+    return PinnedDataset(dataset.id, dataset.version, names, _lasting_keys(items), mocked)
 
 
 async def _find(api: Api, id_or_name: str) -> Dataset:
@@ -62,3 +67,14 @@ def _name(item: Item) -> str:
         if name and name.strip() and json.dumps(name) not in question:
             return name
     return item.id
+
+
+def _lasting_keys(items: Sequence[Item]) -> dict[str, str]:
+    """A job that loads its own dataset gives every item a new id. An item that has a twin keeps its id."""
+    wanted = {}
+    for item in items:
+        name = _name(item)
+        digest = hashlib.sha256(json.dumps(item.input, sort_keys=True).encode()).hexdigest()[:12]
+        wanted[item.id] = f"input {digest}" if name == item.id else one_line(name)
+    uses = Counter(wanted.values())
+    return {item_id: key for item_id, key in wanted.items() if uses[key] == 1}

@@ -15,6 +15,7 @@ from gate.platforms.wire import seconds_between, without_stack
 class Grader:
     rules: Sequence[Rule]
     names: Mapping[str, str]
+    lasting_keys: Mapping[str, str]
 
     def case(self, result: Result, scores: Collection[Score]) -> Case:
         # Mastra stores no score that came with an error, so a single case's reply is read the same way.
@@ -32,10 +33,12 @@ class Grader:
             latency_ms=None if seconds is None else seconds * 1000,
             tokens=result.tokens,
             details=_details(result, [each for each in scores if each.scorer_id in scorers]),
+            lasting_key=self.lasting_keys.get(result.item_id),
         )
 
     def unanswered(self, key: str) -> Case:
-        return Case(key, self._name(key), Outcome.UNGRADED, "its request got no clear answer, and was not repeated")
+        remark = "its request got no clear answer, and was not repeated"
+        return Case(key, self._name(key), Outcome.UNGRADED, remark, lasting_key=self.lasting_keys.get(key))
 
     def _name(self, key: str) -> str:
         return self.names.get(key, key)

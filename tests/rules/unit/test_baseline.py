@@ -41,8 +41,8 @@ def test_a_break_lasts_until_a_clean_check_and_stays_out_of_the_marks(checks, ma
     assert (found.marks, found.health, found.since) == (marks, health, since)
 
 
-def test_the_strip_shows_every_failure_alike():
-    assert (record("P S B K ? -").strip, record("P F ?").strip) == ("PFFF?-", "PF?")
+def test_the_strip_keeps_the_stored_marks():
+    assert (record("P S B K ? -").strip, record("P F ?").strip) == ("PSBK?-", "PF?")
 
 
 @pytest.mark.parametrize(
@@ -92,9 +92,16 @@ def test_the_expected_cases_are_those_of_the_latest_whole_run_of_the_scope():
 
 def test_confirmed_losses_start_the_records_afresh():
     runs = (entry(0), entry(1, extent=Extent.PART), entry(2), entry(2, losses=True), entry(3))
-    baseline = baseline_of(Past(runs, {"a": "PPFFP", "b": "FPPSP"}))
-    assert [each.marks for each in baseline.records.values()] == ["FFP", "PFP"]
+    baseline = baseline_of(Past(runs, {"a": "PPFFF", "b": "FPPSP"}))
+    assert [each.marks for each in baseline.records.values()] == ["FFF", "PFP"]
     assert (baseline.whole_runs, baseline.partial_runs) == ((2, 3, 4), 0)
+
+
+@pytest.mark.parametrize(("passes", "columns"), [(2, (2, 3, 4)), (3, (0, 1, 4))])
+def test_a_check_that_makes_good_three_quarters_of_a_loss_brings_the_earlier_runs_back(passes, columns):
+    runs = (entry(0), entry(1), entry(2, losses=True), entry(3), entry(4))
+    strips = {key: "PPFF" + mark for key, mark in zip("abcd", ("P" * passes).ljust(4, "F"), strict=True)}
+    assert baseline_of(Past(runs, strips)).whole_runs == columns
 
 
 def test_a_commit_is_held_to_what_it_is_known_to_have_done():

@@ -59,7 +59,15 @@ def test_nothing_outlives_the_whole_runs_of_its_time():
     assert kept(Extent.EXTRA, Extent.PART, *[Extent.WHOLE] * 30) == list(range(2, 32))
 
 
-RUN = {"id": "r", "commit": "c", "at": "2026-01-01T00:00:00+00:00", "extent": "part", "scope": ["s"], "losses": True}
+RUN = {
+    "id": "r",
+    "commit": "c",
+    "at": "2026-01-01T00:00:00+00:00",
+    "extent": "part",
+    "scope": ["s"],
+    "losses": True,
+    "job": None,
+}
 STORED = {
     "format": "agent-eval-gate/history",
     "version": 2,

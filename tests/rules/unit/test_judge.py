@@ -131,7 +131,7 @@ def test_an_incomplete_run_removes_no_case(first):
         ("PFPPP", 100, None),
         ("FF" + "P" * 18, 100, CoinToss(2, 20, 87)),
         ("FF" + "P" * 19, 100, None),
-        ("PFPFB", 100, None),
+        ("PPPBK", 100, None),
     ],
 )
 def test_a_threshold_that_the_base_often_misses_is_a_coin_toss(strip, percent, expected):

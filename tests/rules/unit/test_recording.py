@@ -7,11 +7,24 @@ import pytest
 
 from gate.model.finding import finding
 from gate.model.reason import Reason
-from gate.rules.evidence import Evidence, ExtraRun
+from gate.rules.evidence import Evidence, ExtraRun, Situation
 from gate.rules.history import Entry, Extent, Past
 from gate.rules.judge import judge
 from gate.rules.recording import check_time, recorded
-from tests.rules.unit.making import CHOSEN, ON_BASE, STEADY, again, day, evidence, filler, past, policy, repeats, run
+from tests.rules.unit.making import (
+    CHOSEN,
+    ON_BASE,
+    STEADY,
+    again,
+    day,
+    entry,
+    evidence,
+    filler,
+    past,
+    policy,
+    repeats,
+    run,
+)
 
 MOMENT = timedelta(microseconds=1)
 
@@ -84,15 +97,25 @@ def test_confirmed_losses_are_recorded_on_every_run_of_their_check():
     assert [each.losses for each in found.runs] == [True] * 3
 
 
+def time_of(known, commit, now, job=None, tests_commit=True):
+    return check_time(known, Situation(commit=commit, job=job), day(now), tests_commit=tests_commit)
+
+
 def test_a_check_comes_after_all_that_it_has_read():
-    assert check_time(Past(), "c", day(9), of_files=True) == day(9)
-    assert check_time(past("PPP"), "new", day(9), of_files=True) == day(9)
-    assert check_time(past("PPP"), "new", day(0), of_files=True) == day(2) + MOMENT
+    assert time_of(Past(), "c", 9) == day(9)
+    assert time_of(past("PPP"), "new", 9) == day(9)
+    assert time_of(past("PPP"), "new", 0) == day(2) + MOMENT
 
 
 def test_an_old_job_that_tests_its_own_files_joins_its_commit():
-    assert check_time(past("PPPP"), "c2", day(9), of_files=True) == day(2) + MOMENT
-    assert check_time(past("PPP"), "c0", day(9), of_files=False) == day(9)
-    assert check_time(past("PPP"), "c2", day(9), of_files=True) == day(9)
-    nameless = Past((Entry("x", None, day(0)), Entry("y", "c", day(1))))
-    assert check_time(nameless, None, day(9), of_files=True) == day(9)
+    assert time_of(past("PPPP"), "c2", 9) == day(3) - MOMENT
+    assert time_of(past("PPP"), "c0", 9, tests_commit=False) == day(9)
+    assert time_of(past("PPP"), "c2", 9) == day(9)
+    assert time_of(Past((Entry("x", None, day(0)), Entry("y", "c", day(1)))), None, 9) == day(9)
+
+
+def test_an_old_job_that_was_never_recorded_comes_before_the_newer_jobs_of_other_commits():
+    known = Past(tuple(entry(number, job=10 * number) for number in (1, 2, 3)))
+    assert time_of(known, "lost", 9, job=15) == day(2) - MOMENT
+    assert time_of(known, "lost", 9, job=20) == day(3) - MOMENT
+    assert time_of(known, "c3", 9, job=25) == day(9)

@@ -94,7 +94,8 @@ def test_only_a_proven_regression_is_added_to_another_finding():
 
 def test_a_commit_stays_red_for_what_it_broke():
     known = one("P", "PPB", commit="c29")
-    assert (classes(known)[0], reasons(known)) == ("regressed", ["regressions"])
+    assert (classes(known)[0], reasons(known)) == ("passes-now", ["regressions"])
+    assert classes(one("F", "PPB", commit="c29"))[0] == "regressed"
     assert causes(known) == ["An earlier job confirmed that this commit broke 1 case, so it stays red."]
     assert judge(known, RULE).findings[0].remedy.startswith("Push a commit")
     assert reasons(known, max_regressions=1) == []
