@@ -1,8 +1,9 @@
 """Settings that are each valid, but cannot be honoured together."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import permutations
 
+from gate.rules.names import casefolded
 from gate.settings.step import Step
 from gate.settings.suite import Suite
 
@@ -24,7 +25,23 @@ def conflicts(suite: Suite, step: Step, *, in_actions: bool) -> Iterator[tuple[s
         yield "base-file", f"it would not be run: that needs {needs}. Remove it."
 
 
-def overwriting_conflicts(suites: Sequence[Suite]) -> Iterator[tuple[str, str]]:
+def conflicts_between(suites: Sequence[Suite], inputs: Collection[str]) -> Iterator[tuple[str, str]]:
+    suites = [suite for suite in suites if suite.agent_id]
+    if len({suite.platform for suite in suites}) > 1:
+        for name, variable in (("api-key", "CHATVIA_API_KEY"), ("base-url", "CHATVIA_BASE_URL")):
+            if name in inputs:
+                yield name, f"it cannot serve several platforms. Set {variable} and the like instead."
+    yield from _overwritten(suites)
+    titles: dict[str, str] = {}
+    for suite in suites:
+        if twin := titles.get(suite.subject.digest):
+            yield "suites", f"{twin!r} is listed twice and would be paid for twice. Keep one."
+        elif casefolded(suite.title) in map(casefolded, titles.values()):
+            yield "suites", f"two are named {suite.title!r}. Give each its own name."
+        titles[suite.subject.digest] = suite.title
+
+
+def _overwritten(suites: Sequence[Suite]) -> Iterator[tuple[str, str]]:
     """Suites run side by side, so an agent that one overwrites must be of no use to another."""
     for suite, other in permutations(suites, 2):
         overwritten = (suite.target.options.overwrites or "").lower()

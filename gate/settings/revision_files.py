@@ -48,6 +48,9 @@ def revision_of(agent_file: bytes | None, instructions_file: bytes | None) -> Re
 def _text(content: bytes) -> str:
     if len(content) > MAX_FILE_BYTES:
         raise ValueError("is larger than 1 MiB. Name the file that holds the agent alone.")
+    # UTF-16 without a byte order mark would pass for UTF-8 with a NUL after each letter.
+    if b"\0" in content:
+        raise ValueError("is not UTF-8 text. Save it as UTF-8.")
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError:
