@@ -15,8 +15,8 @@ MISSING_SECONDS = 30
 SETTLING_SECONDS = 120
 """How long results may trail a run's end. Vapi's own client allows the same."""
 _MOST_PAGES_AWAITED = 8
-_UNMETERED_SHARE = 0.25
-"""The share of the usual gap that is waited where polls are not metered."""
+_UNMETERED_SHARE, _UNMETERED_GAP = 0.25, 0.25
+"""Where polls are not metered: the share of the usual gap that is waited, and the shortest gap."""
 _SURVIVABLE = (Reason.UNREACHABLE, Reason.WRONG_ADDRESS)
 
 
@@ -56,7 +56,7 @@ class Poller:
             return SHORTEST_GAP if self._known else 0
         paced = min(self._pacer.gap(now() - self._began, len(latest.cases), latest.total), self._longest_gap)
         if not self._metered:
-            return max(paced * _UNMETERED_SHARE, SHORTEST_GAP) - (now() - self._asked_at)
+            return max(paced * _UNMETERED_SHARE, _UNMETERED_GAP) - (now() - self._asked_at)
         # Counted from the request, not the reply; a poll of several pages waits for each.
         floor = SHORTEST_GAP * min(self._pages, _MOST_PAGES_AWAITED)
         gap = max(paced, floor) - (now() - self._asked_at)
