@@ -8,7 +8,7 @@ from datetime import datetime
 from itertools import groupby
 
 from gate.commands.footing import Footing
-from gate.commands.further_runs import run_together
+from gate.commands.further_runs import FurtherRuns
 from gate.commands.suite_runs import SuiteRuns
 from gate.model.finding import Finding
 from gate.model.order import Order
@@ -73,9 +73,9 @@ class Conclusion:
             return decided(evidence, policy, [*done, *pending])
 
         for turn in turns:
-            done.extend(await run_together(self._runs, turn, self._footing.base, is_decided))
-            if any(extra.run.finding for extra in done) or is_decided([]):
+            if done and (any(extra.run.finding for extra in done) or is_decided([])):
                 break
+            done.extend(await FurtherRuns(self._runs, turn, self._footing.base, is_decided).run())
         return evidence.after(done)
 
     def _record(self, evidence: Evidence, judgement: Judgement, began: datetime) -> None:

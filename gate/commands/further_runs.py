@@ -11,31 +11,59 @@ from gate.model.order import Order
 from gate.model.revision import Revision
 from gate.model.run import Run
 from gate.model.text import plural
+from gate.platforms.handle import Handle
 from gate.rules.evidence import ExtraRun
 
 
-async def run_together(
-    runs: SuiteRuns, orders: Sequence[Order], base: Revision | None, decided: Callable[[Sequence[ExtraRun]], bool]
-) -> list[ExtraRun]:
-    """One ExtraRun for each order. What goes wrong with a run becomes its finding."""
-    runs.context.log.line(f"{runs.suite.title}: {_purpose(orders)}")
-    extras = [ExtraRun(order, Run()) for order in orders]
+class FurtherRuns:
+    def __init__(
+        self,
+        runs: SuiteRuns,
+        orders: Sequence[Order],
+        base: Revision | None,
+        decided: Callable[[Sequence[ExtraRun]], bool],
+    ) -> None:
+        self._runs, self._orders, self._base, self._decided = runs, orders, base, decided
+        self._extras = [ExtraRun(order, Run()) for order in orders]
+        self._handles: list[Handle] = []
+        self._judged: list[ExtraRun] = []
+        self._was_decided = False
 
-    async def follow(index: int, order: Order) -> None:
+    async def run(self) -> list[ExtraRun]:
+        """One ExtraRun for each order. What goes wrong with a run becomes its finding."""
+        self._runs.context.log.line(f"{self._runs.suite.title}: {_purpose(self._orders)}")
+        await asyncio.gather(*(self._follow(index, order) for index, order in enumerate(self._orders)))
+        return self._extras
+
+    async def _follow(self, index: int, order: Order) -> None:
         def update(run: Run) -> None:
-            extras[index] = ExtraRun(order, run)
+            self._extras[index] = ExtraRun(order, run)
 
+        runs = self._runs
         findings: list[Finding] = []
         with collecting(findings, runs.context.log):
-            revision = base if order.of_base and base is not None else runs.suite.target.revision
+            revision = self._base if order.of_base and self._base is not None else runs.suite.target.revision
             async with await runs.platform.start(order, revision) as handle:
-                update(runs.as_shown(await handle.wait(update, lambda _: decided(extras))))
+                self._handles.append(handle)
+                update(runs.as_shown(await handle.wait(update, lambda _: self._is_decided())))
+                self._handles.remove(handle)
+                self._wake_the_others()
             runs.note_leaving(handle, f"The further run `{handle.run.id}` was not awaited to its end, and goes on.")
         if findings:
-            update(replace(extras[index].run, cases=(), finding=findings[0]))
+            update(replace(self._extras[index].run, cases=(), finding=findings[0]))
 
-    await asyncio.gather(*(follow(index, order) for index, order in enumerate(orders)))
-    return extras
+    def _is_decided(self) -> bool:
+        # Judging a large suite takes time, and most polls bring nothing new.
+        if self._extras != self._judged:
+            self._judged, self._was_decided = list(self._extras), self._decided(self._extras)
+        return self._was_decided
+
+    def _wake_the_others(self) -> None:
+        """A run is awaited until its first result, so one that has none is left to its polls."""
+        waiting = [handle for handle in self._handles if handle.run.cases]
+        if waiting and self._is_decided():
+            for handle in waiting:
+                handle.wake()
 
 
 def _purpose(orders: Sequence[Order]) -> str:

@@ -1,5 +1,6 @@
 """One open run: its state, its polling and its cancelling."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 from typing import ClassVar, Self
@@ -28,6 +29,7 @@ class Handle:
         self.run, self.ours = run, ours
         self.cancelled: bool | None = None
         """Whether the platform agreed to cancel. None if it was not asked."""
+        self._woken = asyncio.Event()
 
     async def __aenter__(self) -> Self:
         return self
@@ -47,12 +49,16 @@ class Handle:
         poller = Poller(self.api, self.read, known=self.ours, watchful=decided is not None, metered=self.metered)
         try:
             while not self.run.finished and not (decided and self.run.cases and decided(self.run)):
-                self.run = _merge(self.run, await poller.next(self.run))
+                self.run = _merge(self.run, await poller.next(self.run, self._woken))
                 on_progress(self.run)
             self.run = replace(self.run, tested=await self.verify())
         except GateError as error:
             self.run = replace(self.run, finding=poller.explain(error.finding, self.run))
         return self.run
+
+    def wake(self) -> None:
+        """Makes `wait` ask `decided` now, and not only after its next poll."""
+        self._woken.set()
 
     async def read(self) -> Run:
         """The run as it stands, with the cases that are done."""

@@ -1,6 +1,8 @@
 """Reads a run again and again, at the right pace and through brief outages."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from gate.model.finding import Finding, GateError, finding
@@ -35,8 +37,15 @@ class Poller:
         self._settled_by = float("inf")
         self._last_error: Finding | None = None
 
-    async def next(self, latest: Run) -> Run:
-        await self._pause(self._gap(latest))
+    async def next(self, latest: Run, woken: asyncio.Event) -> Run:
+        """If `woken` is set before the poll is due, none is made and `latest` is returned."""
+        async with self._api.deadline.guard():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._in_time(self._gap(latest))):
+                    await woken.wait()
+        if woken.is_set():
+            woken.clear()
+            return latest
         self._asked_at, requests = now(), self._api.requests
         run = await self._read_patiently()
         self._pages = self._api.requests - requests
@@ -65,10 +74,10 @@ class Poller:
         self._answered_at = now()
         return gap
 
-    async def _pause(self, seconds: float) -> None:
+    def _in_time(self, seconds: float) -> float:
         # One last look just before the deadline, lest a finished run be called a timeout.
         last_look = self._api.deadline.remaining - 1
-        await self._api.deadline.sleep(min(seconds, last_look) if last_look >= SHORTEST_GAP else seconds)
+        return min(seconds, last_look) if last_look >= SHORTEST_GAP else seconds
 
     async def _read_patiently(self) -> Run:
         lost_at = float("inf")
@@ -83,7 +92,7 @@ class Poller:
                 elif error.reason not in _SURVIVABLE:
                     raise
                 self._last_error = error.finding
-                await self._pause(1 if error.reason is Reason.RUN_NOT_FOUND else BLIND_GAP)
+                await self._api.deadline.sleep(self._in_time(1 if error.reason is Reason.RUN_NOT_FOUND else BLIND_GAP))
             else:
                 self._known, self._last_error = True, None
                 return run

@@ -11,6 +11,7 @@ from gate.model.revision import Revision
 from gate.rules.marks import marks_of
 from gate.runtime.deadline import Deadline
 from gate.settings.resolve import resolve
+from tests.support.adapters import on_adapter
 from tests.support.world import cases
 
 
@@ -51,3 +52,21 @@ def test_a_run_of_part_of_the_suite_does_not_pass_for_the_whole(virtual, platfor
     world.agent.cases = cases("PPPP")
     ran = world.action(run_id=run_id)
     assert (ran.code, ran.counts) == (3, (1, 0, 3))
+
+
+def test_a_woken_handle_stops_without_waiting_for_its_next_poll(virtual):
+    world = virtual(cases("P" * 30, seconds=10))
+    decisions = []
+
+    async def decide_from_outside(adapter):
+        handle = await adapter.start(Order(), Revision())
+        waiting = asyncio.create_task(handle.wait(lambda run: None, lambda run: bool(decisions)))
+        await asyncio.sleep(30)
+        decisions.append((world.now(), len(world.front.requests)))
+        handle.wake()
+        return await waiting
+
+    run = on_adapter(world, decide_from_outside)
+    [(at, requests)] = decisions
+    assert (run.finished, run.finding, len(world.front.requests)) == (False, None, requests)
+    assert world.now() - at < 0.1
