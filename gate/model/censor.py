@@ -11,6 +11,9 @@ from gate.model.text import printable
 
 T = TypeVar("T")
 
+_NO_TEXT = frozenset({type(None), bool, int, float})
+"""Most fields of a case are of these kinds, so they are tried first."""
+
 
 class Censor:
     """Removes secrets. It runs before any shortening or escaping, which would hide a secret from it."""
@@ -37,6 +40,8 @@ class Censor:
 
         def copy(item: Any) -> Any:
             kind = type(item)
+            if kind in _NO_TEXT:
+                return item
             if kind is str:
                 return self.text(item)
             if kind is tuple:
@@ -46,7 +51,7 @@ class Censor:
             if not dataclasses.is_dataclass(kind):
                 return item
             if id(item) not in copies:
-                copies[id(item)] = kind(*(copy(getattr(item, name)) for name in kind.__dataclass_fields__))
+                copies[id(item)] = kind(*[copy(getattr(item, name)) for name in kind.__dataclass_fields__])
             return copies[id(item)]
 
         result: T = copy(value)

@@ -34,10 +34,11 @@ def compare(cases: Sequence[JudgedCase], evidence: Evidence, policy: Policy) -> 
     weighing = weigh(trials, means)
     standings = {**weighing.standings, **_left_open_by_outages(cases, trials, means)}
     fixed = set(weighing.fixed)
-    classified = (
-        replace(judged, classification=_classify(judged, standings.get(judged.key), judged.key in fixed, evidence))
-        for judged in cases
-    )
+    classified = []
+    for judged in cases:
+        classification = _classify(judged, standings.get(judged.key), judged.key in fixed, evidence)
+        # Most cases have none, and copying them all would slow a large suite.
+        classified.append(replace(judged, classification=classification) if classification else judged)
     return tuple(classified), Inquiry(trials, means, weighing)
 
 
