@@ -9,7 +9,6 @@ from bench.ways import ways
 POLL_SECONDS = 5
 RECIPE = "recipe"
 """Stands among the ways for the baseline: a loop that polls every 5 s, and posts no comment."""
-_START_SECONDS = 1.1
 
 
 def offset(seed, repeats):
@@ -17,14 +16,14 @@ def offset(seed, repeats):
     return POLL_SECONDS * ((seed + 0.5) / repeats - 0.5)
 
 
-def overlapping(trial, shapes, repeats):
+def overlapping(trial, shapes, repeats, start_seconds):
     """For each shape and way, its trials' results. They overlap, but start one by one, so that a core stays free."""
     plan = [(shape, way, seed) for shape in shapes for seed in range(repeats) for way in (RECIPE, *ways())]
     started = {}
     with ThreadPoolExecutor(len(plan)) as pool:
         for shape, way, seed in plan:
             started.setdefault((shape, way), []).append(pool.submit(trial, shape, way, seed))
-            time.sleep(0 if way == RECIPE else _START_SECONDS)
+            time.sleep(0 if way == RECIPE else start_seconds)
     return {key: [each.result() for each in trials] for key, trials in started.items()}
 
 

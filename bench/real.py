@@ -14,7 +14,7 @@ from tests.real.mastra import AGENT_ID, running_mastra
 from tests.real.scripted_model import Case
 
 REPEATS = 8
-SIZES, LARGE = (20, 100), 1000
+SIZES, LARGE = (20, 50), 1000
 _SECONDS = 12.5
 _WORKERS = 5
 """How many cases Mastra runs at once."""
@@ -57,7 +57,8 @@ def lags(servers):
         ended = servers.recipe(dataset) if way == lag.RECIPE else servers.gate(way, dataset).ended
         return ended - servers.end_of_run(dataset), None
 
-    results = lag.overlapping(trial, SIZES, REPEATS)
+    # The one server handles about 100 cases a second, and must not be the bottleneck.
+    results = lag.overlapping(trial, SIZES, REPEATS, start_seconds=2)
     table(["Cases", *lag.header()], ([str(size), *lag.cells(results, size)] for size in SIZES))
 
 

@@ -6,12 +6,14 @@ from bench.harness import run, table, world_of
 from bench.ways import CHECKOUT, container, has_engine, source, ways_at
 
 BASELINE = "909ee69"
-PAIRS = 11
+PAIRS = 21
 
 
 def trial(way):
     with world_of("P", latency=0) as world:
-        began = run(way, world).began
+        # A refused start ends the trial as soon as it has shown both moments.
+        world.simulator.quota_left = False
+        began = run(way, world, "quota").began
         methods = [request.method for request in world.front.requests]
         return world.front.times[0] - began, world.front.times[methods.index("POST")] - began
 

@@ -75,7 +75,7 @@ def trial(shape, way, seed):
 
 
 def measure():
-    results = lag.overlapping(trial, SHAPES, REPEATS)
+    results = lag.overlapping(trial, SHAPES, REPEATS, start_seconds=1.1)
 
     def row(shape):
         requests = (mean(count for _, count in results[shape, way]) for way in (lag.RECIPE, ways()[-1]))
