@@ -21,6 +21,8 @@ _SOLE_WITNESSES = re.compile(
     | \.scores\.\d+\.score$                  # Mastra: any number is a score
     | \.attached_tests\.\d+$ | /agent-testing\.tests\.\d+$ | -definitions\.items\.\d+$  # Lists with no count
     | /files\.\d+(\.filename)?$              # GitHub: what a pull request changed
+    | \.artifacts\.\d+\.(name|expired|workflow_run)$  # GitHub: whether a history is the base branch's own
+    | /actions/runs/\d+\.(event|head_branch|head_repository|repository)$
     """,
     re.VERBOSE,
 )
