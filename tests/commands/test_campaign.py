@@ -2,7 +2,7 @@
 
 import pytest
 
-from gate.commands import publishing, run, suite_gate
+from gate.commands import conclusion, publishing, run
 from gate.commands.suite_runs import SuiteRuns
 from gate.forge import other_ci
 from gate.model.case import Outcome
@@ -100,7 +100,7 @@ SABOTAGE = {
         Scenario("vapi", base="PFP", drifted=True, history_runs=5, keeps_history=True, **BROKEN),
         [(Suite, "may_run_base", False)],
     ),
-    "starts twice": ("unasked starts", Scenario("retell"), [(suite_gate, "next_runs", _one_more_run)]),
+    "starts twice": ("unasked starts", Scenario("retell"), [(conclusion, "next_runs", _one_more_run)]),
     "forgets what it spent": (
         "overspending",
         Scenario("vapi", **BROKEN | {"confirm_runs": 1}),
