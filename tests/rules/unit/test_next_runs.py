@@ -130,6 +130,7 @@ def test_the_base_branch_confirms_a_mend():
     broken = ["PPB", "PPB", "PPP"]
     assert orders(evidence("PFP", broken, **ON_BASE, **CHOSEN)) == [Order(("a",), 2)]
     assert orders(evidence("P?P", broken, **ON_BASE)) == [Order(("a",))] * 2
+    assert orders(evidence("P?P", broken, **ON_BASE), confirm_runs=1) == [Order(("a",))]
     assert orders(evidence("PPP", broken, **ON_BASE), confirm_runs=1) == [Order(("a", "b"))]
     assert orders(evidence("PPP", broken, **ON_BASE, **CHOSEN), room=3) == [Order(("a", "b"))]
     assert orders(evidence("PPP", broken, repeats(a="PP", b="P"), **ON_BASE, **CHOSEN)) == [Order(("b",))]
@@ -162,7 +163,7 @@ def test_a_round_is_decided_only_by_cases_whose_results_are_all_in(pending, allo
 
 
 def test_every_run_of_a_round_is_awaited():
-    pending = [repeats(a="PP-"), repeats(b="PPP")]
+    pending = [repeats(a="PPPP-"), repeats(b="PPPPP")]
     assert not decided(evidence("FF" + "P" * 8, HISTORY, **CHOSEN), RULE, pending)
 
 

@@ -145,3 +145,8 @@ def test_the_gap_is_the_mantel_haenszel_statistic():
     worse, same, better = (Tally(3, 1), Tally(1, 2)), (Tally(1, 1), Tally(1, 1)), (Tally(0, 1), Tally(1, 0))
     assert gap([worse] * 3 + [same, better]) == approx((3 * 5 / 7 - 1 / 2) / sqrt(3 * 24 / 49 + 1 / 3 + 1 / 4))
     assert gap([worse] * 2 + [same]) == 0
+
+
+def test_after_two_failures_a_pass_on_the_base_can_be_the_more_telling_run():
+    scales = WITH_BASE._replace(cases=2, bar=1.0, base_passes=1)
+    assert shortest_proof(scales, results("F", "FF", "P"), 24) == Proof(3, 4)

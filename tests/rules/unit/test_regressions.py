@@ -180,3 +180,13 @@ def test_losses_that_could_not_be_confirmed_are_inconclusive():
     known = evidence("F" * 7 + "P" * 3, ["PPPF" * 2] * 10)
     assert causes(known) == ["More cases failed than usual, and that could not be confirmed."]
     assert reasons(known, max_regressions=7) == []
+
+
+def test_a_trial_knows_whether_its_first_result_was_a_failure():
+    known = evidence("FP?", [STEADY] * 3, again("PFF"))
+    assert [trial.failed_first for trial in judge(known, RULE).inquiry.trials] == [True, False, False]
+
+
+def test_an_outage_of_one_repeat_is_not_taken_for_a_whole_run():
+    known = one("F", "FPPPPPPPPP", repeats(a="?"), repeats(b="P" * 19), **CHOSEN)
+    assert classes(known)[0] == "suspect"

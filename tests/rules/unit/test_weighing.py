@@ -3,9 +3,12 @@
 import pytest
 
 from gate.rules.losses import Loss, Losses
+from gate.rules.odds import Proof, Results, odds_broken
+from gate.rules.prior import Prior
 from gate.rules.rounds import Round, next_round
+from gate.rules.scales import Scales
 from gate.rules.tally import Tally
-from gate.rules.weighing import Standing, weigh
+from gate.rules.weighing import Standing, runs_wanted, weigh
 from tests.rules.unit.making import STEADY, means, trials
 
 BOTH = means(runs_base=True)
@@ -88,6 +91,7 @@ SHAKY = "PPPF" * 7
     [
         ([(2, STEADY, "FPFPFP"), (2, STEADY, "P")], NOTHING, Loss.NO),
         ([(6, STEADY, "FPP"), (6, STEADY, "P")], NOTHING, Loss.CONVICTED),
+        ([(6, STEADY, "FPP"), (1, "", "P"), (1, "P", "")], NOTHING, Loss.CONVICTED),
         ([(6, STEADY, "F"), (6, STEADY, "P")], means(), Loss.OPEN),
         ([(6, STEADY, "FFFFF"), (6, STEADY, "P")], NOTHING, Loss.NO),
         ([(10, SHAKY, "F"), (10, SHAKY, "P")], means(budget=20), Loss.OPEN),
@@ -133,3 +137,26 @@ def test_open_losses_buy_the_whole_suite_on_the_side_that_is_behind(marks, left,
     keys = tuple(trial.key for trial in suite)
     change, on_base = sides
     assert planned(suite, left) == Round(keys if change else (), change, keys if on_base else (), on_base)
+
+
+def test_cases_that_need_only_one_side_leave_room_for_each_other():
+    suite = among_steady((1, STEADY, "F"), (1, "", "F", "P" * 6))
+    assert planned(suite, means(budget=3, runs_base=True)) == Round(AB, 1, A, 1)
+
+
+@pytest.mark.parametrize(("base", "wanted"), [(7, Proof(0, 3)), (10, None)])
+def test_a_case_beyond_proof_gets_ten_runs_a_side_to_show_a_flake(base, wanted):
+    hopeless = weigh([], BOTH).scales._replace(cases=10**30)
+    assert runs_wanted(hopeless, Results(Tally(), Tally(passed=base), Tally(failed=10)), BOTH) == wanted
+
+
+def test_a_faint_suspicion_is_worth_single_runs_but_not_a_whole_one():
+    scales = Scales(Prior(1.8, 0.2), cases=100, bar=8.8, stale_chance=0.0, base_passes=0)
+    faint = Results(Tally(9, 1), Tally(), Tally(1, 2))
+    assert 0.0025 < odds_broken(scales, faint) < 0.03
+    assert runs_wanted(scales, faint, means(100, 2000))
+    assert runs_wanted(scales, faint, means(100, 2000, chooses_cases=False)) is None
+
+
+def test_a_whole_run_of_one_case_costs_one():
+    assert means(size=1, budget=3, chooses_cases=False).affordable == 3
