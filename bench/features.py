@@ -35,7 +35,7 @@ def suite_of(size, seed, broken=0):
     return [case(number) for number in range(size)]
 
 
-def history_of(size, key=attrgetter("name")):
+def history_of(size, key):
     runs = [suite_of(size, f"history {number}") for number in range(KEPT_RUNS)]
     strips = {key(each[0]): "".join(case.result[0].upper() for case in each) for each in zip(*runs, strict=True)}
     first = datetime(2026, 1, 1, tzinfo=UTC)
@@ -61,7 +61,7 @@ def long_answers(way, size):
 
 def history_in_file(way, size):
     with world_of(steady(size)) as world:
-        world.write(HISTORY, history_of(size))
+        world.write(HISTORY, history_of(size, attrgetter("name")))
         return measured(way, world, history_file=HISTORY, **REGRESSIONS, **uncapped(world))
 
 

@@ -21,6 +21,8 @@ class Measured:
 
     began: float
     ended: float
+    exited: float
+    """When the gate's process ended. A container engine needs a moment more to return."""
     cpu: float
     megabytes: float
 
@@ -59,9 +61,10 @@ def run(way, world, reason="threshold-met", *, watch_memory=False, **inputs):
         megabytes = _peak_until_exit(process.pid) if watch_memory else 0
         _, process.returncode, usage = os.wait4(process.pid, 0)
         ended = time.time()
+        exited = way.finish(world, ended)
         log.seek(0)
         assert f"\n{reason}\n" in (world.folder / "output").read_text(), log.read()[-3000:]
-    return Measured(began, ended, usage.ru_utime + usage.ru_stime, megabytes)
+    return Measured(began, ended, exited, usage.ru_utime + usage.ru_stime, megabytes)
 
 
 def _peak_until_exit(pid):

@@ -54,7 +54,7 @@ class Servers:
 def lags(servers):
     def trial(size, way, seed):
         dataset = servers.dataset(size, _SECONDS + lag.offset(seed, REPEATS))
-        ended = servers.recipe(dataset) if way == lag.RECIPE else servers.gate(way, dataset).ended
+        ended = servers.recipe(dataset) if way == lag.RECIPE else servers.gate(way, dataset).exited
         return ended - servers.end_of_run(dataset), None
 
     # The one server handles about 100 cases a second, and must not be the bottleneck.
@@ -67,7 +67,7 @@ def large(servers):
 
     def row(way):
         measured = servers.gate(way, dataset)
-        return [way.name, f"{measured.seconds:.1f} s", f"{measured.ended - servers.end_of_run(dataset):.2f} s"]
+        return [way.name, f"{measured.seconds:.1f} s", f"{measured.exited - servers.end_of_run(dataset):.2f} s"]
 
     table([f"{LARGE:,} cases", "Whole step", "Lag"], map(row, ways()))
 

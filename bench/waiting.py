@@ -69,7 +69,7 @@ def trial(shape, way, seed):
         if way == lag.RECIPE:
             ended = recipe(world)
         else:
-            ended = run(way, world, **uncapped(world)).ended
+            ended = run(way, world, **uncapped(world)).exited
             assert "✅" in world.comment
         return ended - world.simulator.runs[0].end, len(world.front.requests)
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 
@@ -18,19 +19,31 @@ _SCRATCH = tempfile.TemporaryDirectory(prefix="bench-")
 _SCRIPT = "from gate.cli import command; command()"
 
 
+class Way:
+    def finish(self, world, returned):
+        """Cleans up after a command that returned at that time, and tells when the gate's own process exited."""
+        return returned
+
+
 @dataclass(frozen=True)
-class Container:
+class Container(Way):
     name: str
     image: str
 
     def command(self, world, inputs):
         variables = [f"--env={name}={value}" for name, value in world.environment(inputs).items()]
         places = ["--network=host", f"--volume={world.folder}:{world.folder}", f"--workdir={world.workspace}"]
-        return ["docker", "run", "--rm", *variables, *places, self.image], os.environ
+        return ["docker", "run", f"--name=bench-{world.folder.name}", *variables, *places, self.image], os.environ
+
+    def finish(self, world, returned):
+        name = f"bench-{world.folder.name}"
+        [container] = json.loads(docker("inspect", name))
+        docker("rm", name)
+        return datetime.fromisoformat(container["State"]["FinishedAt"]).timestamp()
 
 
 @dataclass(frozen=True)
-class Native:
+class Native(Way):
     """A job's first use, which finds no bytecode. -B keeps it so for the next trial."""
 
     tree: Path
@@ -45,7 +58,7 @@ class Native:
 
 
 @dataclass(frozen=True)
-class Cli:
+class Cli(Way):
     """With bytecode, as pip installs it. It runs in the same job as the actions, and so posts the comment too."""
 
     python: str
