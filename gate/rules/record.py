@@ -14,7 +14,7 @@ FAILURES_IN_A_ROW = 3
 PASSES_TO_MEND = 3
 """A broken case passes now and then, so it takes several passes to show that it is mended."""
 # Long failure, then steady passing. Where the case had passed before, chance makes that more often.
-_TURNAROUND = re.compile(f"^{FAIL}{{5,}}(?={PASS * PASSES_TO_MEND})|^.*{FAIL * 5}(?={PASS * 5})")
+_TURNAROUND = re.compile(f"^{FAIL}{{5,}}(?={PASS * PASSES_TO_MEND})|^.*{FAIL * 5}(?={PASS * 8})")
 _NEVER_WORKED = re.compile(f"{FAIL}{{5,}}{PASS}{{0,{PASSES_TO_MEND - 1}}}")
 _FLAGGED = re.compile(f"[{BROKE}{STILL_BROKEN}{SUSPECTED}]")
 

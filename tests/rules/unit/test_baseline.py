@@ -51,8 +51,8 @@ def test_the_strip_keeps_the_stored_marks():
         ("FFFFFPPP", "PPP"),
         ("FFFFFPP", "FFFFFPP"),
         ("FFFFPPP", "FFFFPPP"),
-        ("PFFFFFPPPPP", "PPPPP"),
-        ("PFFFFFPPPP", "PFFFFFPPPP"),
+        ("PFFFFF" + "P" * 8, "P" * 8),
+        ("PFFFFF" + "P" * 7, "PFFFFF" + "P" * 7),
     ],
 )
 def test_a_mended_case_is_judged_by_what_it_did_since(strip, marks):
