@@ -19,7 +19,7 @@ from bench.replay import read_runs, replay
 from bench.sampling import Estimate, Experiment, Figures, figures_of, measure
 
 # No constant of the rule was chosen on this seed. Tune with another.
-SEED = "published"
+SEED = "for the manual"
 MOST_TRIALS, MANY_TRIALS, FEW_TRIALS = 5_000, 2_500, 500
 
 RULES: dict[Rule, str] = {

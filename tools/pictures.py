@@ -32,7 +32,8 @@ def photograph(browser, name, address):
         for theme in ("light", "dark"):
             page = browser.new_page(viewport={"width": width, "height": 900}, color_scheme=theme)
             page.goto(address)
-            page.locator(".comment[id^=issuecomment] .comment-body").last.screenshot(path=FOLDER / f"{name}-{device}-{theme}.png")
+            comment = page.locator(".comment[id^=issuecomment] .comment-body").last
+            comment.screenshot(path=FOLDER / f"{name}-{device}-{theme}.png")
             page.close()
 
 

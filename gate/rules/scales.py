@@ -34,13 +34,18 @@ class Scales(NamedTuple):
 
 
 def scales_for(trials: Sequence[Trial], means: Means) -> Scales:
-    prior = fit_prior(trial.history for trial in trials)
+    prior = fit_prior(_unbiased_record(trial, means) for trial in trials)
     cases = max(len(trials), 1)
     bar = _bar(trials, means)
     if not means.runs_base:
         return Scales(prior, cases, bar, stale_chance=0.0, base_passes=0)
     stale_chance = STALE_CHANCE_AFTER_DRIFT if strays_from_history(trials, prior) else STALE_CHANCE
     return Scales(prior, cases, bar, stale_chance, _base_passes(means))
+
+
+def _unbiased_record(trial: Trial, means: Means) -> Tally:
+    """Whole runs of the base show how flaky the suite is. Runs of chosen cases would show only the worst."""
+    return trial.history if means.chooses_cases else trial.history.plus(trial.base)
 
 
 def _bar(trials: Sequence[Trial], means: Means) -> float:

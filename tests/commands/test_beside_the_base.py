@@ -212,3 +212,9 @@ def test_mains_break_does_not_excuse_a_stack_whose_base_has_mended_it(virtual):
     repository.push({FILE: BAD})
     repository.github.commit({FILE: GOOD}, branch="mend")
     assert repository.pull_request({FILE: BAD}, base="mend").reason == "regressions"
+
+
+@pytest.mark.parametrize(("confirm_runs", "reason"), [(2, "too-little-evidence"), (7, "regressions")])
+def test_on_chatvia_a_break_without_a_history_takes_a_large_budget(virtual, confirm_runs, reason):
+    job = prepared(virtual("", "chatvia"), confirm_runs=confirm_runs).pull_request({FILE: BAD})
+    assert (job.reason, len(job.runs) <= 1 + confirm_runs) == (reason, True)
