@@ -27,4 +27,4 @@ jobs:
           # Real agents are flaky, so the threshold is only a floor, and single cases are left to `max-regressions`.
           min-pass-rate: 70
           max-regressions: 0
-          confirm-runs: 3
+          confirm-runs: 4
