@@ -77,7 +77,7 @@ lock:
 	@touch $@
 
 # Kept apart, so that CI does not install it.
-.venv-mutate/done: requirements/run-pydantic.txt requirements/mutate.txt
+.venv-mutate/done: $(RUN_LOCKS) requirements/mutate.txt
 	$(PYTHON) -m venv .venv-mutate
 	.venv-mutate/bin/python $(PIP) --no-compile $(^:%=-r %)
 	@touch $@
