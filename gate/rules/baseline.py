@@ -74,8 +74,15 @@ def _checks(runs: Sequence[Entry]) -> Iterator[Check]:
 
 
 def _recovered(past: Past, before: Sequence[Check], losing: Check, check: Check) -> bool:
+    # A few cases, such as those of a smoke test, can all pass while the rest are still worse.
+    if _has_whole_run(past, losing) and not _has_whole_run(past, check):
+        return False
     good, bad, now = (_pass_rate(past, checks) for checks in (before, [losing], [check]))
     return now >= bad + _RECOVERED_SHARE * (good - bad)
+
+
+def _has_whole_run(past: Past, check: Check) -> bool:
+    return any(run.extent is Extent.WHOLE for run in past.runs[check.columns])
 
 
 def _pass_rate(past: Past, checks: Sequence[Check]) -> float:

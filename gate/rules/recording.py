@@ -86,6 +86,6 @@ def _failure_mark(judged: JudgedCase) -> str:
         return BROKE
     if judged.record and judged.record.health is Health.BROKEN:
         return STILL_BROKEN
-    # A quarantined case is never followed up, so each of its failures is left open.
+    # A quarantined case is never followed up, so a failure that ends a clean record is left open.
     unweighed = judged.quarantined and judged.record is not None and judged.record.tally.failed == 0
     return SUSPECTED if unweighed or judged.classification in _UNSETTLED else FAIL

@@ -104,6 +104,20 @@ def test_a_check_that_makes_good_three_quarters_of_a_loss_brings_the_earlier_run
     assert baseline_of(Past(runs, strips)).whole_runs == columns
 
 
+@pytest.mark.parametrize(("passes", "columns"), [(6, (1, 2)), (7, (0, 2))])
+def test_a_partial_loss_is_made_good_by_three_quarters_of_what_was_lost(passes, columns):
+    runs = (entry(0), entry(1, losses=True), entry(2))
+    results = zip("P" * 8, "PPPPFFFF", ("P" * passes).ljust(8, "F"), strict=True)
+    strips = {str(number): "".join(marks) for number, marks in enumerate(results)}
+    assert baseline_of(Past(runs, strips)).whole_runs == columns
+
+
+@pytest.mark.parametrize(("lost_in", "marks"), [(Extent.WHOLE, "FP"), (Extent.PART, "PP")])
+def test_a_part_of_the_suite_cannot_make_good_a_loss_in_the_whole(lost_in, marks):
+    runs = (entry(0), entry(1, extent=lost_in, losses=True), entry(2, extent=Extent.PART))
+    assert baseline_of(Past(runs, {"a": "PFP", "b": "PF-"})).records["a"].marks == marks
+
+
 def test_a_commit_is_held_to_what_it_is_known_to_have_done():
     before = replace(past("PBP", "PPB"), runs=(entry(0), entry(1, losses=True), entry(2, commit=None, at=day(2))))
     found = [baseline_of(before, commit=commit) for commit in ("c1", "c0", None)]

@@ -10,7 +10,7 @@ from gate.model.reason import Reason
 from gate.model.subject import Subject
 from gate.rules.history import Entry, Extent, Past
 from gate.rules.history_format import FORMAT, MAX_BYTES, CorruptHistory, Stamp, dump, parse
-from gate.rules.ownership import lacking, owners_of, past_of
+from gate.rules.ownership import lacking, owners_of, past_of, surely_owned
 from tests.rules.unit.making import day, entry, past
 
 
@@ -146,3 +146,18 @@ def test_a_suite_gets_all_its_pasts_under_its_present_name():
     history = (replace(past("P"), name="sales"), Past((entry(1),), {"a": "F"}, "vapi 1"), past("FFF"))
     assert past_of("Sales", OWNERS, history) == replace(past("PF"), name="Sales", subject=OWNERS["Sales"].digest)
     assert lacking(OWNERS, history) == {"Help"}
+
+
+def test_another_steps_past_is_taken_by_its_subject_and_never_by_its_name():
+    assert surely_owned(Past(name="other", subject=OWNERS["Help"].digest), {"Help": OWNERS["Help"]}, [])
+    assert not surely_owned(Past(name="Help", subject="other"), OWNERS, ["Help"])
+
+
+def test_a_past_without_a_subject_is_taken_only_by_a_suite_that_has_none_yet():
+    assert surely_owned(Past(name="help"), OWNERS, ["Help"])
+    assert not surely_owned(Past(name="help"), OWNERS, ["Sales"])
+
+
+def test_the_job_that_made_a_run_is_stored():
+    stored = Past((entry(0, job=7),), {"a": "P"}, "Sales")
+    assert parse(dump((stored,), None).encode())[0][0].runs[0].job == 7

@@ -119,3 +119,13 @@ def test_an_old_job_that_was_never_recorded_comes_before_the_newer_jobs_of_other
     assert time_of(known, "lost", 9, job=15) == day(2) - MOMENT
     assert time_of(known, "lost", 9, job=20) == day(3) - MOMENT
     assert time_of(known, "c3", 9, job=25) == day(9)
+
+
+def test_every_run_notes_the_job_that_made_it():
+    assert [each.job for each in record("P", (), filler("P"), job=7).runs] == [7, 7]
+
+
+@pytest.mark.parametrize(("strip", "mark"), [(STEADY, "S"), ("F" + STEADY, "F"), ("", "F")])
+def test_a_quarantined_case_is_doubted_when_it_ends_a_clean_record(strip, mark):
+    known = evidence("FP", [strip, STEADY], **ON_BASE)
+    assert recorded(known, judge(known, policy(quarantine=("a",))), day(40), ()).cases["a"] == mark

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import pytest
 
+from gate.rules.history import Extent, Past
 from gate.rules.judge import judge
 from gate.rules.tally import Tally
 from tests.rules.unit.making import (
@@ -21,6 +22,7 @@ from tests.rules.unit.making import (
     policy,
     reasons,
     repeats,
+    run,
 )
 
 OTHERS = "P" * 9
@@ -59,6 +61,9 @@ def one(mark, strip, *extras, **situation):
         (one("F", STEADY + "S", BREAK, on_base=True, **CHOSEN), "regressed", ["regressions"]),
         (one("F", STEADY + "S", BREAK, repeats(True, a="P" * 8), **BOTH), "regressed", ["regressions"]),
         (one("F", STEADY + "S", repeats(a="PPP"), **CHOSEN), "flaky", []),
+        (one("F", "PPPB", **BOTH), "broken-on-base", []),
+        (one("F", "PPPB", borrows_history=True, **CHOSEN), "broken-on-base", []),
+        (one("F", "PPPB", borrows_history=True, **BOTH), "unconfirmed", ["regressions-unknown"]),
     ],
 )
 def test_a_case_is_classified_by_its_record_and_results(known, classification, expected):
@@ -190,3 +195,22 @@ def test_a_trial_knows_whether_its_first_result_was_a_failure():
 def test_an_outage_of_one_repeat_is_not_taken_for_a_whole_run():
     known = one("F", "FPPPPPPPPP", repeats(a="?"), repeats(b="P" * 19), **CHOSEN)
     assert classes(known)[0] == "suspect"
+
+
+@pytest.mark.parametrize(
+    ("extent", "partial", "classification"),
+    [(Extent.WHOLE, False, "new"), (Extent.PART, True, "new"), (Extent.PART, False, "no-baseline")],
+)
+def test_a_case_is_new_only_to_a_history_that_would_have_had_it(extent, partial, classification):
+    history = Past((entry(0, extent=extent),), {"a": "P"})
+    assert classes(evidence(run("PF", partial=partial), history)) == [None, classification]
+
+
+@pytest.mark.parametrize(("strip", "counted"), [(STEADY, Tally(passed=30)), ("PPPB", Tally())])
+def test_a_record_counts_beside_runs_of_the_base_unless_it_is_of_a_break(strip, counted):
+    known = one("F", strip, borrows_history=True, **BOTH)
+    assert judge(known, RULE).inquiry.trials[0].history == counted
+
+
+def test_a_commit_that_stays_red_names_what_it_broke():
+    assert judge(one("P", "PPB", commit="c29"), RULE).findings[0].quotes == ("a",)

@@ -6,7 +6,7 @@ from gate.rules.losses import Loss, Losses
 from gate.rules.odds import Proof, Results, odds_broken
 from gate.rules.prior import Prior
 from gate.rules.rounds import Round, next_round
-from gate.rules.scales import Scales
+from gate.rules.scales import Scales, scales_for
 from gate.rules.tally import Tally
 from gate.rules.weighing import Standing, runs_wanted, weigh
 from tests.rules.unit.making import STEADY, means, trials
@@ -160,3 +160,9 @@ def test_a_faint_suspicion_is_worth_single_runs_but_not_a_whole_one():
 
 def test_a_whole_run_of_one_case_costs_one():
     assert means(size=1, budget=3, chooses_cases=False).affordable == 3
+
+
+@pytest.mark.parametrize(("left", "learns"), [(WHOLE_BOTH, True), (BOTH, False)])
+def test_only_whole_runs_of_the_base_show_how_flaky_the_suite_is(left, learns):
+    steady, flaky = (scales_for(trials((20, "", "P", base)), left).prior for base in ("PPPP", "PFPF"))
+    assert (steady != flaky) is learns
