@@ -150,3 +150,5 @@ def test_the_gap_is_the_mantel_haenszel_statistic():
 def test_after_two_failures_a_pass_on_the_base_can_be_the_more_telling_run():
     scales = WITH_BASE._replace(cases=2, bar=1.0, base_passes=1)
     assert shortest_proof(scales, results("F", "FF", "P"), 24) == Proof(3, 4)
+    all_or_nothing = scales._replace(prior=Prior(0.45, 0.05), bar=8.8)
+    assert shortest_proof(all_or_nothing, results("", "FF", "P"), 24) == Proof(0, 1)
