@@ -50,7 +50,8 @@ pictures: real-servers
 # Two run-time locks, so that the Dockerfile can install them side by side. cryptography serves only PyGithub's
 # login as an App, and pycparser only the building of C extensions; the gate does neither.
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
-lock:
+lock: .venv/dev.done
+	cat $(RUN_LOCKS) > .venv/all.txt
 	$(COMPILE) pyproject.toml -o .venv/all.txt $(ARGS)
 	echo pydantic-core | $(COMPILE) - --no-deps -c .venv/all.txt --upgrade -o requirements/run-pydantic.txt
 	$(COMPILE) pyproject.toml -c .venv/all.txt --upgrade -o requirements/run-rest.txt $$( \
