@@ -49,6 +49,7 @@ pictures: real-servers
 
 # Two run-time locks, so that the Dockerfile can install them side by side. cryptography serves only PyGithub's
 # login as an App, and pycparser only the building of C extensions; the gate does neither.
+# uv keeps the versions that it finds in its output file, so all.txt starts as a copy of the present locks.
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 lock: .venv/dev.done
 	cat $(RUN_LOCKS) > .venv/all.txt
