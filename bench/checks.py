@@ -7,17 +7,15 @@ from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
-from gate.model.case import Case, Outcome
-from gate.model.order import Order
+from gate.history.baseline import baseline_of
+from gate.history.model import StoredRun, SuiteHistory
 from gate.model.policy import Policy
-from gate.model.run import Run
-from gate.model.verdict import Verdict
-from gate.rules.baseline import baseline_of
-from gate.rules.classification import Classification
-from gate.rules.evidence import Evidence, ExtraRun, Situation
-from gate.rules.history import Entry, Past
+from gate.model.reason import Verdict
+from gate.model.run import Case, Outcome, Run, RunRequest
+from gate.rules.classify import Classification
+from gate.rules.evidence import Evidence, Rerun, Situation
 from gate.rules.judge import judge
-from gate.rules.next_runs import decided, next_runs
+from gate.rules.reruns import decided, next_reruns
 
 DEFAULT_CONFIRM_RUNS = Policy().confirm_runs
 MOST_REPEATS = 10
@@ -57,14 +55,14 @@ Rule = Callable[[Setup, PullRequest], Decision]
 def this_gate(setup: Setup, pull: PullRequest) -> Decision:
     policy = Policy(min_pass_rate=Decimal(0), max_regressions=0, confirm_runs=setup.confirm_runs)
     situation = Situation(setup.chooses_cases, MOST_REPEATS if setup.chooses_cases else 1, runs_base=setup.runs_base)
-    evidence = Evidence(_run(setup, pull, Order()), baseline_of(_past(setup, pull)), situation)
+    evidence = Evidence(_run(setup, pull, RunRequest()), baseline_of(_past(setup, pull)), situation)
     judgement, waits = judge(evidence, policy), 1
-    while orders := next_runs(evidence, judgement, policy):
-        done: list[ExtraRun] = []
+    while orders := next_reruns(evidence, judgement, policy):
+        done: list[Rerun] = []
         for turn in _turns(setup, orders):
             if done and decided(evidence, policy, done):
                 break
-            done += [ExtraRun(order, _run(setup, pull, order)) for order in turn]
+            done += [Rerun(order, _run(setup, pull, order)) for order in turn]
             waits += 1
         evidence = evidence.after(done)
         judgement = judge(evidence, policy)
@@ -73,20 +71,20 @@ def this_gate(setup: Setup, pull: PullRequest) -> Decision:
     return Decision(judgement.verdict, 1 + evidence.spent / pull.size, waits, named)
 
 
-def _turns(setup: Setup, orders: list[Order]) -> list[list[Order]]:
+def _turns(setup: Setup, orders: list[RunRequest]) -> list[list[RunRequest]]:
     """Whole runs are Chatvia's, whose staging agent holds one side's text at a time."""
     if setup.chooses_cases:
         return [orders]
     return [list(side) for _, side in groupby(orders, lambda order: order.of_base)]
 
 
-def _past(setup: Setup, pull: PullRequest) -> Past:
+def _past(setup: Setup, pull: PullRequest) -> SuiteHistory:
     if not setup.history:
-        return Past()
-    return Past(_entries(setup.history), {str(number): marks for number, marks in enumerate(pull.history)})
+        return SuiteHistory()
+    return SuiteHistory(_entries(setup.history), {str(number): marks for number, marks in enumerate(pull.history)})
 
 
-def _run(setup: Setup, pull: PullRequest, order: Order) -> Run:
+def _run(setup: Setup, pull: PullRequest, order: RunRequest) -> Run:
     agent = pull.base if order.of_base else pull.change
     numbers = map(int, order.keys) if setup.chooses_cases and order.keys else range(pull.size)
     cases = tuple(_case(number, agent(number)) for number in numbers for _ in range(order.repeats))
@@ -94,8 +92,8 @@ def _run(setup: Setup, pull: PullRequest, order: Order) -> Run:
 
 
 @cache
-def _entries(count: int) -> tuple[Entry, ...]:
-    return tuple(Entry(f"run {number}", f"commit {number}") for number in range(count))
+def _entries(count: int) -> tuple[StoredRun, ...]:
+    return tuple(StoredRun(f"run {number}", f"commit {number}") for number in range(count))
 
 
 @cache

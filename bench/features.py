@@ -8,8 +8,8 @@ from operator import attrgetter
 from bench.harness import run, table, uncapped, world_of
 from bench.ways import ways
 from gate.forge.artifact import artifact_name
-from gate.rules import history_format
-from gate.rules.history import KEPT_RUNS, Entry, Past
+from gate.history.format import dump_history
+from gate.history.model import KEPT_RUNS, StoredRun, SuiteHistory
 from gate.simulator.agent import Exchange
 from tests.support import github
 from tests.support.world import AGENT
@@ -39,8 +39,8 @@ def history_of(size, key):
     runs = [suite_of(size, f"history {number}") for number in range(KEPT_RUNS)]
     strips = {key(each[0]): "".join(case.result[0].upper() for case in each) for each in zip(*runs, strict=True)}
     first = datetime(2026, 1, 1, tzinfo=UTC)
-    entries = [Entry(f"run-{day}", f"{day:040x}", first + timedelta(day)) for day in range(KEPT_RUNS)]
-    return history_format.dump((Past(tuple(entries), strips, NAME),))
+    entries = [StoredRun(f"run-{day}", f"{day:040x}", first + timedelta(day)) for day in range(KEPT_RUNS)]
+    return dump_history((SuiteHistory(tuple(entries), strips, NAME),))
 
 
 def steady(size):

@@ -1,8 +1,8 @@
 """Models of the other rules that the gate's is set beside."""
 
 from bench.checks import Agent, Decision, PullRequest, Setup
-from gate.model.verdict import Verdict
-from gate.rules.marks import FAIL, PASS
+from gate.history.model import FAIL, PASS
+from gate.model.reason import Verdict
 
 STEADY_RUNS = 10
 NIGHTS, RUNS_A_NIGHT = 6, 3

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from bench import agents
 from bench.checks import Agent, Decision, PullRequest, Rule, Setup, this_gate
-from gate.model.verdict import Verdict
-from gate.rules.marks import FAIL, PASS
+from gate.history.model import FAIL, PASS
+from gate.model.reason import Verdict
 
 # Standard errors in a margin of 95%.
 Z = 1.96

@@ -8,9 +8,8 @@ from typing import Any, TextIO
 from gate.commands.boundary import collecting, saving
 from gate.commands.run import GateStep
 from gate.forge import runner, surroundings
-from gate.model.censor import Censor
-from gate.model.finding import Finding
-from gate.model.verdict import UNDECIDED, Verdict
+from gate.model.reason import UNDECIDED, Finding, Verdict
+from gate.model.text import Redactor
 from gate.runtime.log import Log
 from gate.runtime.signals import Signals
 from gate.settings import inputs
@@ -28,20 +27,20 @@ def main(
 ) -> int:
     """`argv` is None for the action. `new_loop` is the source of time."""
     if argv is None:
-        command, (given, mistakes) = "run", inputs.from_environment(environ)
+        command, (given, errors) = "run", inputs.from_environment(environ)
     else:
         from gate.settings import flags
 
         try:
-            command, given, mistakes = flags.parse(argv)
+            command, given, errors = flags.parse(argv)
         except SystemExit as stop:
             return int(stop.code or 0)
         given["github-token"] = environ.get("GITHUB_TOKEN", "") if environ.get("GITHUB_ACTIONS") == "true" else ""
     in_actions = command != "demo" and (argv is None or environ.get("GITHUB_ACTIONS") == "true")
-    censor = Censor(inputs.secrets(environ))
+    redactor = Redactor(inputs.secrets(environ))
     live = stdout.isatty() and environ.get("TERM") != "dumb"
     colour, debug = live and not environ.get("NO_COLOR"), environ.get("RUNNER_DEBUG") == "1"
-    log = Log(stdout, censor, actions=in_actions, live=live, colour=colour, debug=debug)
+    log = Log(stdout, redactor, actions=in_actions, live=live, colour=colour, debug=debug)
 
     findings: list[Finding] = []
     with collecting(findings, log):
@@ -50,12 +49,12 @@ def main(
             from gate.commands.demo import demo
 
             return _complete(demo(log, signals), new_loop())
-        settings = resolve(given, environ, in_actions=in_actions, mistakes=mistakes)
+        settings = resolve(given, environ, in_actions=in_actions, errors=errors)
         if command == "check":
             from gate.commands.check import check
 
             return _complete(check(settings, around, log, signals), new_loop())
-        return _complete(GateStep(settings, around, log, censor, signals).exit_code(), new_loop())
+        return _complete(GateStep(settings, around, log, redactor, signals).exit_code(), new_loop())
     # A bug outside any suite, perhaps in a report: so nothing here may rely on one.
     message = " ".join([findings[0].cause, *findings[0].quotes, findings[0].remedy])
     log.line(message)

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from gate.report.outputs import DESCRIPTIONS
-from gate.settings.catalogue import all_settings
+from gate.settings.declarations import all_settings
 from tests.support.world import ROOT
 from tools import generate
 

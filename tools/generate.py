@@ -6,16 +6,13 @@ from pathlib import Path
 
 import yaml
 
-from gate.model.options import Options
 from gate.model.policy import Policy
 from gate.model.reason import Reason
+from gate.model.target import Options
 from gate.report.outputs import DESCRIPTIONS
 from gate.settings import config
-from gate.settings.access import Access
-from gate.settings.catalogue import all_settings
+from gate.settings.declarations import Access, Step, Suite, all_settings
 from gate.settings.inputs import NATIVE_INPUTS
-from gate.settings.step import Step
-from gate.settings.suite import Suite
 
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "# Written by `make generate` from the settings' declarations. Edit those, or tools/generate.py.\n"

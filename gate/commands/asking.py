@@ -5,8 +5,7 @@ from collections.abc import Awaitable
 from typing import TypeVar
 
 from gate.forge.errors import ForgeError
-from gate.forge.threads import background
-from gate.runtime.deadline import Deadline
+from gate.runtime.deadline import Deadline, background
 
 T = TypeVar("T")
 

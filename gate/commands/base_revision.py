@@ -9,10 +9,10 @@ from pathlib import Path
 from gate.commands.asking import ask
 from gate.commands.context import Context
 from gate.forge.errors import ForgeError
-from gate.model.revision import Revision
-from gate.settings import revision_files
-from gate.settings.revision_files import revision_of
-from gate.settings.suite import Suite
+from gate.model.target import Revision
+from gate.settings import agent_files
+from gate.settings.agent_files import revision_of
+from gate.settings.declarations import Suite
 
 _WORKFLOW = re.compile(r"\.(github|gitea)/workflows/[^/]+")
 
@@ -57,7 +57,7 @@ async def _completed(base: Revision, suite: Suite, context: Context) -> Revision
     if not (suite.agent_file and suite.instructions_file and suite.base_file and context.forge):
         return base
     with suppress(ValueError):
-        return revision_of(revision_files.read(suite.base_file), await _at_base(suite.instructions_file, context))
+        return revision_of(agent_files.read(suite.base_file), await _at_base(suite.instructions_file, context))
     return base
 
 

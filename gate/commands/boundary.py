@@ -4,8 +4,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from gate.model.finding import Finding, GateError, finding
-from gate.model.reason import Reason
+from gate.model.reason import Finding, GateError, Reason, finding
 from gate.runtime.log import Log
 
 

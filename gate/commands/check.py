@@ -11,18 +11,15 @@ from gate.commands.context import Context
 from gate.commands.footing import Footing, find_footing
 from gate.forge.reader import Reader
 from gate.forge.surroundings import Surroundings
-from gate.model.finding import Finding, GateError
+from gate.history.model import SuiteHistory
 from gate.model.policy import Policy
-from gate.model.reason import Reason
+from gate.model.reason import MISCONFIGURED, PASSED, UNDECIDED, Finding, GateError, Reason
 from gate.model.text import plural
-from gate.model.verdict import MISCONFIGURED, PASSED, UNDECIDED
 from gate.platforms.platform import Platform
 from gate.report import terminal
-from gate.rules.history import Past
 from gate.runtime.log import Log
 from gate.runtime.signals import Signals
-from gate.settings.settings import Settings
-from gate.settings.suite import Suite
+from gate.settings.declarations import Settings, Suite
 
 
 async def check(settings: Settings, around: Surroundings, log: Log, signals: Signals) -> int:
@@ -31,8 +28,8 @@ async def check(settings: Settings, around: Surroundings, log: Log, signals: Sig
     signals.notify(context.deadline.interrupt)
     findings: list[Finding] = []
     with collecting(findings, log):
-        if settings.mistakes:
-            raise GateError(Reason.BAD_SETTINGS, *settings.mistakes)
+        if settings.errors:
+            raise GateError(Reason.BAD_SETTINGS, *settings.errors)
         async with around.network.async_client() as client:
             log.line("✅ The settings are valid.")
             pairs = zip(settings.suites, connect(settings.suites, client, context.deadline), strict=True)
@@ -87,7 +84,7 @@ def _comparison(footing: Footing, context: Context) -> Iterator[str]:
         yield "Baseline: none yet. A run on the base branch starts the history."
 
 
-def _age(past: Past) -> str:
+def _age(past: SuiteHistory) -> str:
     newest = past.runs[-1].at
     if newest is None:
         return "of unknown age"

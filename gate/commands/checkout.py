@@ -6,10 +6,9 @@ from gate.commands.asking import ask
 from gate.commands.context import Context
 from gate.forge.errors import ForgeError
 from gate.forge.reader import Reader
-from gate.model.finding import GateError
-from gate.model.reason import Reason
-from gate.settings import revision_files
-from gate.settings.suite import Suite
+from gate.model.reason import GateError, Reason
+from gate.settings import agent_files
+from gate.settings.declarations import Suite
 
 _CHECKING_OUT_THE_BASE = ("pull_request_target", "issue_comment", "workflow_run")
 
@@ -34,6 +33,6 @@ async def refuse_checkout_of_base(suite: Suite, context: Context) -> None:
 async def _lacks_the_change(path: Path, forge: Reader, context: Context) -> bool:
     names = context.repository_paths(path)
     edited = await ask(forge.tested_file(names[0]), context.deadline) if names else None
-    if edited is None or edited.splitlines() == revision_files.read(path).splitlines():
+    if edited is None or edited.splitlines() == agent_files.read(path).splitlines():
         return False
     return edited != await ask(forge.base_file(names[0]), context.deadline)

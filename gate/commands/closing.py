@@ -6,19 +6,21 @@ from gate.commands import publishing
 from gate.commands.context import Context
 from gate.forge.artifact import artifact_name
 from gate.forge.session import Session
-from gate.model.censor import Censor
-from gate.model.finding import Finding, finding
 from gate.model.policy import Policy
-from gate.model.reason import Reason
-from gate.model.subject import Subject
+from gate.model.reason import Finding, Reason, finding
+from gate.model.target import Subject
+from gate.model.text import Redactor
 from gate.report.result import Result, SuiteResult
-from gate.rules.judgement import Judgement
-from gate.settings.settings import Settings
-from gate.settings.suite import Suite
+from gate.rules.judge import Judgement
+from gate.settings.declarations import Settings, Suite
 
 
 async def close(
-    gated: Sequence[SuiteResult], findings: Sequence[Finding], context: Context, forge: Session | None, censor: Censor
+    gated: Sequence[SuiteResult],
+    findings: Sequence[Finding],
+    context: Context,
+    forge: Session | None,
+    redactor: Redactor,
 ) -> Result:
     """`findings` are what went wrong outside any suite."""
     settings, around = context.settings, context.around
@@ -36,7 +38,7 @@ async def close(
         job_url=event.job_url if event else None,
         history_artifact=artifact_name(settings.title, event.base_branch) if event and event.base_branch else None,
     )
-    result = censor.record(result)
+    result = redactor.record(result)
     await publishing.publish(result, settings.step, around, forge, context.log)
     return result
 

@@ -10,17 +10,16 @@ from itertools import groupby
 from gate.commands.footing import Footing
 from gate.commands.further_runs import FurtherRuns
 from gate.commands.suite_runs import SuiteRuns
-from gate.model.finding import Finding
-from gate.model.order import Order
+from gate.history.model import SuiteHistory
+from gate.model.reason import Finding
+from gate.model.run import RunRequest
 from gate.model.text import plural
 from gate.report.result import Basis, SuiteResult
 from gate.rules.difference import Difference, difference
-from gate.rules.evidence import Evidence, ExtraRun, Situation
-from gate.rules.history import Past
-from gate.rules.judge import judge
-from gate.rules.judgement import Judgement
-from gate.rules.next_runs import decided, next_runs, runs_to_fill
+from gate.rules.evidence import Evidence, Rerun, Situation
+from gate.rules.judge import Judgement, judge
 from gate.rules.recording import check_time, recorded
+from gate.rules.reruns import decided, next_reruns, runs_to_fill
 from gate.rules.threshold import coin_toss
 
 _COMPARISON_SECONDS = 1
@@ -29,7 +28,7 @@ _COMPARISON_SECONDS = 1
 class Conclusion:
     def __init__(self, runs: SuiteRuns, footing: Footing) -> None:
         self._suite, self._platform, self._runs, self._footing = runs.suite, runs.platform, runs, footing
-        self.past: Past | None = None
+        self.past: SuiteHistory | None = None
         """The suite's past with this check in it, if that is to be kept."""
 
     async def reach(self, findings: Sequence[Finding], began: datetime) -> SuiteResult:
@@ -37,7 +36,7 @@ class Conclusion:
         evidence = Evidence(self._runs.first, self._footing.baseline, self._situation, findings=tuple(findings))
         policy = self._suite.policy
         judgement = judge(evidence, policy)
-        while orders := next_runs(evidence, judgement, policy, self._runs.room):
+        while orders := next_reruns(evidence, judgement, policy, self._runs.room):
             evidence = await self._round(evidence, orders)
             judgement = judge(evidence, policy)
         self._record(evidence, judgement, began)
@@ -61,15 +60,15 @@ class Conclusion:
             borrows_history=footing.branch not in (None, footing.place.base_branch),
         )
 
-    async def _round(self, evidence: Evidence, orders: Sequence[Order]) -> Evidence:
+    async def _round(self, evidence: Evidence, orders: Sequence[RunRequest]) -> Evidence:
         """Where the two sides take turns, the base's is not paid for if the change's has decided."""
         policy = self._suite.policy
         turns = [orders]
         if self._platform.takes_turns:
             turns = [list(side) for _, side in groupby(orders, lambda order: order.of_base)]
-        done: list[ExtraRun] = []
+        done: list[Rerun] = []
 
-        def is_decided(pending: Sequence[ExtraRun]) -> bool:
+        def is_decided(pending: Sequence[Rerun]) -> bool:
             return decided(evidence, policy, [*done, *pending])
 
         for turn in turns:
@@ -96,11 +95,11 @@ class Conclusion:
             suite.policy,
             replace(judgement, inquiry=None),
             run=run,
-            extra_runs=tuple(extra.run.id for extra in evidence.extra_runs if extra.run.total),
-            extra_cases=sum(evidence.cost(extra.order) for extra in evidence.extra_runs if extra.run.total),
+            reruns=tuple(extra.run.id for extra in evidence.reruns if extra.run.total),
+            rerun_cases=sum(evidence.cost(extra.request) for extra in evidence.reruns if extra.run.total),
             notes=tuple(dict.fromkeys(notes)),
             basis=_basis(footing, evidence.situation),
-            coin_toss=coin_toss(judgement, footing.baseline, suite.policy) if footing.baseline else None,
+            coin_toss=coin_toss(judgement.cases, footing.baseline, suite.policy) if footing.baseline else None,
             difference=await self._difference(),
         )
 

@@ -9,7 +9,7 @@ from gate import platforms
 from gate.platforms.allowance import Allowance
 from gate.platforms.platform import Platform
 from gate.runtime.deadline import Deadline
-from gate.settings.suite import Suite
+from gate.settings.declarations import Suite
 
 
 def connect(suites: Iterable[Suite], client: httpx.AsyncClient, deadline: Deadline) -> list[Platform[Any]]:

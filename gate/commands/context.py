@@ -13,10 +13,9 @@ from gate.forge.errors import ForgeError
 from gate.forge.place import Place
 from gate.forge.reader import Reader
 from gate.forge.surroundings import Surroundings
-from gate.forge.threads import background
-from gate.runtime.deadline import Deadline
+from gate.runtime.deadline import Deadline, background
 from gate.runtime.log import Log
-from gate.settings.settings import Settings
+from gate.settings.declarations import Settings
 
 if TYPE_CHECKING:
     from gate.commands.history_source import HistorySource

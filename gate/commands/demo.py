@@ -8,14 +8,12 @@ from pathlib import Path
 from gate.commands.run import GateStep
 from gate.forge import surroundings
 from gate.forge.place import Place
-from gate.model.censor import Censor
-from gate.model.reason import Reason
-from gate.model.verdict import PASSED, UNDECIDED
+from gate.history.format import dump_history
+from gate.history.model import PASS, StoredRun, SuiteHistory
+from gate.model.reason import PASSED, UNDECIDED, Reason
+from gate.model.text import Redactor
 from gate.report import markdown
 from gate.report.result import Result
-from gate.rules import history_format
-from gate.rules.history import Entry, Past
-from gate.rules.marks import PASS
 from gate.runtime import files
 from gate.runtime.log import Log
 from gate.runtime.signals import Signals
@@ -60,7 +58,7 @@ async def demo(log: Log, signals: Signals) -> int:
     log.line("This demo is simulated: the gate is real, but the platform runs on this machine and nothing is billed.")
     with chdir(folder):
         files.write(Path(_BASE_FILE), [PROMPT])
-        files.write(Path(_HISTORY_FILE), [history_format.dump((_past(),))])
+        files.write(Path(_HISTORY_FILE), [dump_history((_past(),))])
         for number, scene in enumerate(_SCENES, 1):
             log.line()
             log.line(f"── {number} of {len(_SCENES)}. {scene.story}")
@@ -95,9 +93,9 @@ async def _play(scene: _Scene, log: Log, signals: Signals) -> Result:
             "confirm-runs": "4",
         }
         around = replace(surroundings.read({}, in_actions=False, has_terminal=True), place=Place(in_change=True))
-        return await GateStep(resolve(inputs, {}, in_actions=False), around, log, Censor([]), signals).run()
+        return await GateStep(resolve(inputs, {}, in_actions=False), around, log, Redactor([]), signals).run()
 
 
-def _past() -> Past:
+def _past() -> SuiteHistory:
     cases = {case.name: _FLAKY.get(case.name, PASS * 10) for case in support_suite()}
-    return Past((Entry(None, None),) * 10, cases, _NAME)
+    return SuiteHistory((StoredRun(None, None),) * 10, cases, _NAME)

@@ -9,22 +9,20 @@ from gate.commands.checkout import refuse_checkout_of_base
 from gate.commands.context import Context
 from gate.forge.errors import ForgeError
 from gate.forge.place import Place
-from gate.forge.threads import background
-from gate.model.finding import GateError
-from gate.model.reason import Reason
-from gate.model.revision import Revision
-from gate.settings.step import Step
-from gate.settings.suite import Suite
+from gate.model.reason import GateError, Reason
+from gate.model.target import Revision
+from gate.runtime.deadline import background
+from gate.settings.declarations import Step, Suite
 
 if TYPE_CHECKING:
-    from gate.rules.baseline import Baseline
-    from gate.rules.history import Past
+    from gate.history.baseline import Baseline
+    from gate.history.model import SuiteHistory
 
 
 @dataclass(frozen=True)
 class Footing:
     place: Place
-    past: "Past | None" = None
+    past: "SuiteHistory | None" = None
     """None if no history was read. One that could not be read is never written over."""
     baseline: "Baseline | None" = None
     branch: str | None = None
@@ -57,7 +55,7 @@ async def find_footing(suite: Suite, context: Context) -> Footing:
 
 
 async def _with_history(suite: Suite, context: Context, place: Place) -> Footing:
-    from gate.rules.baseline import baseline_of
+    from gate.history.baseline import baseline_of
 
     await context.history_loaded
     if context.history.error:

@@ -6,38 +6,37 @@ from dataclasses import replace
 
 from gate.commands.boundary import collecting
 from gate.commands.suite_runs import SuiteRuns
-from gate.model.finding import Finding
-from gate.model.order import Order
-from gate.model.revision import Revision
-from gate.model.run import Run
+from gate.model.reason import Finding
+from gate.model.run import Run, RunRequest
+from gate.model.target import Revision
 from gate.model.text import plural
 from gate.platforms.handle import Handle
-from gate.rules.evidence import ExtraRun
+from gate.rules.evidence import Rerun
 
 
 class FurtherRuns:
     def __init__(
         self,
         runs: SuiteRuns,
-        orders: Sequence[Order],
+        orders: Sequence[RunRequest],
         base: Revision | None,
-        decided: Callable[[Sequence[ExtraRun]], bool],
+        decided: Callable[[Sequence[Rerun]], bool],
     ) -> None:
         self._runs, self._orders, self._base, self._decided = runs, orders, base, decided
-        self._extras = [ExtraRun(order, Run()) for order in orders]
+        self._extras = [Rerun(order, Run()) for order in orders]
         self._handles: list[Handle] = []
-        self._judged: list[ExtraRun] = []
+        self._judged: list[Rerun] = []
         self._was_decided = False
 
-    async def run(self) -> list[ExtraRun]:
+    async def run(self) -> list[Rerun]:
         """One ExtraRun for each order. What goes wrong with a run becomes its finding."""
         self._runs.context.log.line(f"{self._runs.suite.title}: {_purpose(self._orders)}")
         await asyncio.gather(*(self._follow(index, order) for index, order in enumerate(self._orders)))
         return self._extras
 
-    async def _follow(self, index: int, order: Order) -> None:
+    async def _follow(self, index: int, order: RunRequest) -> None:
         def update(run: Run) -> None:
-            self._extras[index] = ExtraRun(order, run)
+            self._extras[index] = Rerun(order, run)
 
         runs = self._runs
         findings: list[Finding] = []
@@ -66,7 +65,7 @@ class FurtherRuns:
                 handle.wake()
 
 
-def _purpose(orders: Sequence[Order]) -> str:
+def _purpose(orders: Sequence[RunRequest]) -> str:
     if orders[0].fills_history:
         return f"starting {plural(len(orders), 'more run')} for `baseline-runs`"
     cases = plural(len({key for order in orders for key in order.keys}), "case")

@@ -7,11 +7,9 @@ from dataclasses import dataclass, field
 from gate.forge.artifact import Artifact, Trust, reads_alike
 from gate.forge.errors import CorruptArtifact
 from gate.forge.reader import Reader
-from gate.model.finding import GateError
-from gate.rules import history_format
-from gate.rules.history import History, Past
-from gate.rules.history_format import CorruptHistory, Stamp
-from gate.rules.ownership import Owners, lacking, owners_of, surely_owned
+from gate.history.format import CorruptHistory, Stamp, parse_history
+from gate.history.model import History, Owners, SuiteHistory, lacking, owners_of, surely_owned
+from gate.model.reason import GateError
 from gate.runtime.log import Log
 
 _MOST_OTHER_NAMES = 10
@@ -24,7 +22,7 @@ class BranchHistory:
     owners: Owners
     file_name: str | None
     log: Log
-    pasts: list[Past] = field(default_factory=list)
+    pasts: list[SuiteHistory] = field(default_factory=list)
     included: set[int] = field(default_factory=set)
     """The artifacts that have nothing more to add."""
     _unreadable: GateError | None = None
@@ -55,9 +53,9 @@ class BranchHistory:
         if self._unreadable and not self.pasts:
             raise self._unreadable
 
-    async def _read(self, artifacts: Sequence[Artifact], *, ours: bool) -> list[Past]:
+    async def _read(self, artifacts: Sequence[Artifact], *, ours: bool) -> list[SuiteHistory]:
         """Newest first. Jobs that overlap do not include each other's runs, so both are read."""
-        pasts: list[Past] = []
+        pasts: list[SuiteHistory] = []
         for index, artifact in enumerate(artifacts):
             if artifact.id in self.included:
                 continue
@@ -77,7 +75,7 @@ class BranchHistory:
             if content is None:
                 self._pass_over(artifact, "is gone", ours=ours)
                 return None
-            history, stamp = history_format.parse(content)
+            history, stamp = parse_history(content)
         except (CorruptArtifact, CorruptHistory) as error:
             self._pass_over(artifact, "is corrupt", ours=ours)
             if ours:

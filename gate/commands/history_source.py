@@ -9,17 +9,14 @@ from gate.forge.artifact import artifact_name
 from gate.forge.errors import ForgeError
 from gate.forge.place import Place
 from gate.forge.reader import Reader
-from gate.model.censor import Censor
-from gate.model.finding import GateError
-from gate.model.reason import Reason
-from gate.rules import history_format
-from gate.rules.history import Past
-from gate.rules.history_format import Stamp
-from gate.rules.ownership import lacking, owners_of, past_of
+from gate.history.format import MAX_BYTES, Stamp, dump_history, parse_history
+from gate.history.model import SuiteHistory, history_of, lacking, owners_of
+from gate.model.reason import GateError, Reason
+from gate.model.text import Redactor
 from gate.runtime import files
 from gate.runtime.deadline import Deadline
 from gate.runtime.log import Log
-from gate.settings.settings import Settings
+from gate.settings.declarations import Settings
 
 
 class HistorySource:
@@ -27,7 +24,7 @@ class HistorySource:
         self._title, self._path, self._log = settings.title, settings.step.history_file, log
         self._forge = forge if settings.access.github_token else None
         self._owners = {suite.title: suite.subject for suite in settings.suites}
-        self._pasts: list[Past] = []
+        self._pasts: list[SuiteHistory] = []
         self._branches: dict[str, str] = {}
         self._stamp: Stamp | None = None
         self.error: GateError | None = None
@@ -47,14 +44,14 @@ class HistorySource:
                 raise
             self.error = error
 
-    def past(self, name: str) -> Past:
-        return past_of(name, self._owners, tuple(self._pasts))
+    def past(self, name: str) -> SuiteHistory:
+        return history_of(name, self._owners, tuple(self._pasts))
 
     def branch(self, name: str) -> str | None:
         """The branch whose artifacts hold the suite's past. None if it is from the file."""
         return self._branches.get(name)
 
-    def save(self, pasts: Iterable[Past], censor: Censor, workspace: Path | None) -> None:
+    def save(self, pasts: Iterable[SuiteHistory], redactor: Redactor, workspace: Path | None) -> None:
         """`pasts` replace what was read of their suites."""
         if not self._path:
             return
@@ -63,8 +60,8 @@ class HistorySource:
             if not owners_of(past, self._owners):
                 kept[past.name] = kept[past.name].merge(past) if past.name in kept else past
         history = tuple(past for past in kept.values() if past.runs)
-        text = history_format.dump(censor.record(history), self._stamp)
-        if len(text.encode()) > history_format.MAX_BYTES:
+        text = dump_history(redactor.record(history), self._stamp)
+        if len(text.encode()) > MAX_BYTES:
             raise GateError(Reason.HISTORY_UNAVAILABLE, cause="It is too large. Split the suites between steps.")
         if history:
             files.write(self._path, [text], workspace)
@@ -84,14 +81,14 @@ class HistorySource:
     def _load_file(self, path: Path, place: Place) -> None:
         try:
             with path.open("rb") as file:
-                history, stamp = history_format.parse(file.read(history_format.MAX_BYTES + 1))
+                history, stamp = parse_history(file.read(MAX_BYTES + 1))
         except OSError as error:
             raise GateError(Reason.HISTORY_UNAVAILABLE, f"{path}: {error.strerror}") from None
         # A runner that keeps its workspace may hold another branch's file.
         ours = place.on_base and (stamp is None or stamp.branch == place.base_branch)
         self._adopt(history, set(self._owners) if ours else self._lacking())
 
-    def _adopt(self, pasts: Iterable[Past], wanted: set[str]) -> None:
+    def _adopt(self, pasts: Iterable[SuiteHistory], wanted: set[str]) -> None:
         """Takes the pasts of the wanted suites, and those of suites that this step does not have."""
         self._pasts += (past for past in pasts if wanted.issuperset(owners_of(past, self._owners)))
 

@@ -4,13 +4,13 @@ from gate.commands.boundary import saving
 from gate.forge import runner
 from gate.forge.session import Session
 from gate.forge.surroundings import Surroundings
-from gate.model.verdict import PASSED, Verdict
+from gate.model.reason import PASSED, Verdict
 from gate.report import json_report, junit, markdown, outputs, terminal
-from gate.report.headline import status
 from gate.report.result import Result
+from gate.report.text import status
 from gate.runtime import files
 from gate.runtime.log import Log
-from gate.settings.step import Step
+from gate.settings.declarations import Step
 
 
 async def publish(result: Result, step: Step, around: Surroundings, forge: Session | None, log: Log) -> None:

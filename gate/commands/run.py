@@ -13,13 +13,11 @@ from gate.commands.suite_gate import SuiteGate
 from gate.forge.session import Session
 from gate.forge.surroundings import Surroundings
 from gate.forge.wishes import Wishes
-from gate.model.censor import Censor
-from gate.model.finding import Finding, GateError
-from gate.model.reason import Reason
+from gate.model.reason import Finding, GateError, Reason
+from gate.model.text import Redactor
 from gate.runtime.log import Log
 from gate.runtime.signals import Signals
-from gate.settings.settings import Settings
-from gate.settings.suite import Suite
+from gate.settings.declarations import Settings, Suite
 
 if TYPE_CHECKING:
     from gate.report.result import Result, SuiteResult
@@ -30,7 +28,7 @@ class GateStep:
     settings: Settings
     around: Surroundings
     log: Log
-    censor: Censor
+    redactor: Redactor
     signals: Signals
 
     async def exit_code(self) -> int:
@@ -48,7 +46,7 @@ class GateStep:
             gated = await self._gate_suites(context)
         from gate.commands.closing import close
 
-        return await close(gated, findings, context, forge, self.censor)
+        return await close(gated, findings, context, forge, self.redactor)
 
     async def _gate_suites(self, context: Context) -> "list[SuiteResult]":
         """Those that `paths` does not skip."""
@@ -71,13 +69,13 @@ class GateStep:
             results = await asyncio.gather(*(gate.run() for gate in gates))
         if pasts := [gate.past for gate in gates if gate.past is not None]:
             with saving("The history", self.log):
-                context.history.save(pasts, self.censor, self.around.workspace)
+                context.history.save(pasts, self.redactor, self.around.workspace)
         return results
 
     def _wrong_settings(self) -> GateError:
         if self.settings.key_missing and self.around.event and self.around.event.without_secrets:
             return GateError(Reason.NO_SECRETS)
-        return GateError(Reason.BAD_SETTINGS, *self.settings.mistakes)
+        return GateError(Reason.BAD_SETTINGS, *self.settings.errors)
 
 
 def _wishes(settings: Settings) -> Wishes:
@@ -87,6 +85,6 @@ def _wishes(settings: Settings) -> Wishes:
         settings.subject,
         settings.step.comment_mode,
         # Under wrong settings the name may be wrong too, and a new comment would never be updated.
-        may_create_comment=not settings.mistakes or settings.key_missing,
+        may_create_comment=not settings.errors or settings.key_missing,
         status_context=settings.step.status_context,
     )

@@ -1,8 +1,8 @@
 """`paths`: whether a change can leave a suite untested."""
 
 from gate.commands.context import Context
-from gate.rules.paths import touches
-from gate.settings.suite import Suite
+from gate.rules.matching import touches
+from gate.settings.declarations import Suite
 
 
 async def is_skipped(suite: Suite, context: Context) -> bool:

@@ -12,14 +12,14 @@ from gate.commands.boundary import collecting
 from gate.commands.context import Context
 from gate.commands.footing import Footing, find_footing
 from gate.commands.suite_runs import SuiteRuns
-from gate.forge.threads import background
-from gate.model.finding import Finding
+from gate.model.reason import Finding
 from gate.platforms.platform import Platform
-from gate.settings.suite import Suite
+from gate.runtime.deadline import background
+from gate.settings.declarations import Suite
 
 if TYPE_CHECKING:
+    from gate.history.model import SuiteHistory
     from gate.report.result import SuiteResult
-    from gate.rules.history import Past
 
 _NEEDED_AFTER_THE_RUN = ("gate.commands.conclusion", "gate.commands.closing")
 _HEAD_START_SECONDS = 0.05
@@ -31,7 +31,7 @@ class SuiteGate:
         self._suite, self._platform, self._context = suite, platform, context
         self._runs = SuiteRuns(suite, platform, context)
         self._footing = Footing(context.around.place)
-        self.past: Past | None = None
+        self.past: SuiteHistory | None = None
         """The suite's past with this check in it, if that is to be kept."""
 
     async def run(self) -> "SuiteResult":

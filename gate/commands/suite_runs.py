@@ -6,14 +6,12 @@ from typing import Any
 
 from gate.commands.boundary import collecting
 from gate.commands.context import Context
-from gate.forge.threads import background
-from gate.model.order import Order
-from gate.model.run import Run
-from gate.model.verdict import Verdict
+from gate.model.reason import Verdict
+from gate.model.run import Run, RunRequest
 from gate.platforms.handle import Handle
 from gate.platforms.platform import Platform
-from gate.runtime.deadline import now
-from gate.settings.suite import Suite
+from gate.runtime.deadline import background, now
+from gate.settings.declarations import Suite
 
 _MARGIN = 1.2
 """A round may take this many times as long as the first run suggests."""
@@ -37,7 +35,7 @@ class SuiteRuns:
             handle = self.platform.attach(suite.run_id)
         else:
             self.context.log.line(f"{suite.title}: starting a run on {self.platform.title}")
-            handle = await self.platform.start(Order(), suite.target.revision)
+            handle = await self.platform.start(RunRequest(), suite.target.revision)
 
         def progress(run: Run) -> None:
             self.first = run

@@ -15,7 +15,7 @@ from gate.forge.client import Client, attempt
 from gate.forge.errors import CorruptArtifact, ForgeError
 from gate.forge.event import BRANCH_EVENTS, is_about_a_change
 from gate.forge.threads import side_by_side
-from gate.rules.history_format import MAX_BYTES
+from gate.history.format import MAX_BYTES
 
 _PERMISSION = "actions: read"
 _MOST_OF_ONE_NAME = 1000

@@ -14,7 +14,7 @@ from gate import USER_AGENT
 from gate.forge import connection
 from gate.forge.errors import ForgeError, explain, is_rate_limit
 from gate.forge.event import Event
-from gate.model.finding import GateError
+from gate.model.reason import GateError
 from gate.runtime.network import Network
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ import httpx
 from github.Requester import Requester
 
 from gate.forge.errors import ForgeError
-from gate.model.finding import GateError
+from gate.model.reason import GateError
 from gate.runtime.network import Network
 
 

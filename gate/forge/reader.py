@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 from gate.forge.artifact import Artifact, Trust
 from gate.forge.errors import ForgeError
 from gate.forge.event import Event
-from gate.forge.threads import background, in_thread
+from gate.forge.threads import in_thread
+from gate.runtime.deadline import background
 from gate.runtime.network import Network
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, TypeVar
 from gate.forge.errors import ForgeError
 from gate.forge.event import Event
 from gate.forge.reader import Reader
-from gate.forge.threads import background, in_thread
+from gate.forge.threads import in_thread
 from gate.forge.wishes import Wishes
-from gate.model.finding import GateError
-from gate.runtime.deadline import Deadline
+from gate.model.reason import GateError
+from gate.runtime.deadline import Deadline, background
 from gate.runtime.network import Network
 
 if TYPE_CHECKING:

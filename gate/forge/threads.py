@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from importlib import import_module
 from typing import TypeVar
@@ -47,10 +47,3 @@ def _start(work: Callable[[], T]) -> Future[T]:
 
     threading.Thread(target=run, name="github", daemon=True).start()
     return outcome
-
-
-def background(work: Awaitable[T]) -> asyncio.Future[T]:
-    task = asyncio.ensure_future(work)
-    # If nothing comes to need the result, asyncio must not log its failure at exit.
-    task.add_done_callback(lambda task: task.cancelled() or task.exception())
-    return task

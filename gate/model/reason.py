@@ -1,8 +1,22 @@
-"""Every reason that a verdict can have, with its cause and remedy."""
+"""The verdicts, their reasons with cause and remedy, and the error that carries a reason to the report."""
 
-from enum import Enum
+from dataclasses import dataclass
+from enum import Enum, StrEnum
 
-from gate.model.verdict import FAILED, MISCONFIGURED, PASSED, UNDECIDED, Verdict
+
+class Verdict(StrEnum):
+    SKIPPED = "skipped"
+    PASS = "pass"
+    INCONCLUSIVE = "inconclusive"
+    FAIL = "fail"
+
+    @property
+    def is_red(self) -> bool:
+        return self in (Verdict.INCONCLUSIVE, Verdict.FAIL)
+
+
+# Exit codes.
+PASSED, FAILED, MISCONFIGURED, UNDECIDED = 0, 1, 2, 3
 
 
 class Reason(Enum):
@@ -316,3 +330,32 @@ class Reason(Enum):
 
 ALWAYS_RED = (Reason.INTERRUPTED, Reason.INTERNAL_ERROR)
 """No setting lets these through."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One thing that stands in the way of a pass.
+
+    `cause` and `remedy` are rendered as Markdown, so they hold only our own words, numbers and validated ids.
+    Names and values from outside go in `quotes`. A platform's own sentences go in `said`: they can quote a customer,
+    so `details` governs them, and the cause and the remedy must be enough without them.
+    """
+
+    reason: Reason
+    cause: str
+    remedy: str
+    quotes: tuple[str, ...] = ()
+    said: str = ""
+
+
+def finding(reason: Reason, *quotes: str, cause: str = "", remedy: str = "", said: str = "") -> Finding:
+    return Finding(reason, cause or reason.cause, remedy or reason.remedy, tuple(filter(None, quotes)), said)
+
+
+class GateError(Exception):
+    """An expected way for a step to go wrong. It ends as a finding in the report, never as a traceback."""
+
+    def __init__(self, reason: Reason, *quotes: str, cause: str = "", remedy: str = "", said: str = "") -> None:
+        super().__init__(reason.code)
+        self.reason = reason
+        self.finding = finding(reason, *quotes, cause=cause, remedy=remedy, said=said)

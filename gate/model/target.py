@@ -1,9 +1,77 @@
-"""All that a platform's adapter needs to reach one suite."""
+"""What a suite tests, and what its platform needs to run it."""
 
+import hashlib
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
-from gate.model.options import Options
-from gate.model.revision import Revision
+
+@dataclass(frozen=True)
+class Options:
+    """A platform subclasses this, and declares each of its options as a field."""
+
+    @property
+    def scope(self) -> tuple[str, ...]:
+        """The values that choose which cases run."""
+        return ()
+
+    @property
+    def grading(self) -> tuple[str, ...]:
+        """The values that decide what counts as a pass."""
+        return ()
+
+    @property
+    def version(self) -> str | None:
+        """The version of the agent that was asked for."""
+        return None
+
+    @property
+    def overwrites(self) -> str | None:
+        """The id of the agent that the gate writes to."""
+        return None
+
+
+@dataclass(frozen=True)
+class Revision:
+    """With neither part it stands for the agent as it is deployed, and is false."""
+
+    instructions: str | None = field(default=None, repr=False)
+    configuration: Mapping[str, Any] | None = field(default=None, repr=False)
+    """The content of `agent-file`. It can hold secrets, and is never shown."""
+    digest: str | None = None
+    """The SHA-256 of the files' bytes, `agent-file` first."""
+
+    def __bool__(self) -> bool:
+        return self.digest is not None
+
+    def same_as(self, other: "Revision") -> bool:
+        """Whether both would be sent alike, however their files are laid out."""
+        return (self.instructions, self.configuration) == (other.instructions, other.configuration)
+
+
+@dataclass(frozen=True)
+class Subject:
+    platform: str | None = None
+    agent_id: str | None = None
+    scope: tuple[str, ...] = ()
+    """What chooses the cases, such as a suite's id."""
+    version: str | None = None
+    files: tuple[str, ...] = ()
+    """The paths of `agent-file` and `instructions-file`."""
+    host: str | None = None
+    grading: tuple[str, ...] = ()
+
+    @property
+    def title(self) -> str:
+        # Without the version: a pull request's version shares the history of the base branch's.
+        return " ".join(filter(None, (self.platform, self.agent_id, *self.scope)))
+
+    @property
+    def digest(self) -> str:
+        """It is stored in histories, so its parts and their order must stay as they are."""
+        parts = [self.platform, self.agent_id, sorted(self.scope), self.version, self.files, self.host, self.grading]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -15,3 +83,17 @@ class Target:
     api_key: str = field(default="", repr=False)
     revision: Revision = field(default_factory=Revision)
     """What this commit asks to have tested."""
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """What a platform can do."""
+
+    chooses_cases: bool = False
+    """Whether a run can hold only the cases that were asked for."""
+    most_repeats: int = 1
+    """The most repeats that one request may ask for."""
+    takes_turns: bool = False
+    """Whether runs of different revisions must not overlap."""
+    built_from_commit: bool = False
+    """Whether the agent is as a rule built from the commit under test, so that an old job meets an old agent."""

@@ -13,8 +13,7 @@ from typing import Any, TypeVar
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from gate.model.finding import GateError
-from gate.model.reason import Reason
+from gate.model.reason import GateError, Reason
 from gate.platforms.allowance import Allowance
 from gate.platforms.error_reply import ErrorReply
 from gate.platforms.wire import without_stack

@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from gate.model.finding import Finding, GateError, finding
-from gate.model.reason import Reason
+from gate.model.reason import Finding, GateError, Reason, finding
 from gate.platforms.instructions import first_difference
 
 REAL_TOOLS = "Tools without a mock really run"

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import ClassVar, Self
 
-from gate.model.finding import GateError
-from gate.model.reason import Reason
+from gate.model.reason import GateError, Reason
 from gate.model.run import Run
 from gate.platforms.api import Api
 from gate.platforms.polling import Poller

@@ -3,9 +3,8 @@
 import re
 from itertools import zip_longest
 
-from gate.model.finding import GateError
-from gate.model.reason import Reason
-from gate.model.revision import Revision
+from gate.model.reason import GateError, Reason
+from gate.model.target import Revision
 
 NOT_STARTED = "No run was started."
 CHANGED_MEANWHILE = "They changed during the run, so its results may be another change's."

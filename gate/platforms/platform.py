@@ -6,13 +6,9 @@ from typing import ClassVar, Generic, TypeVar, cast
 
 import httpx
 
-from gate.model.finding import GateError
-from gate.model.options import Options
-from gate.model.order import Order
-from gate.model.reason import Reason
-from gate.model.revision import Revision
-from gate.model.run import Run
-from gate.model.target import Target
+from gate.model.reason import GateError, Reason
+from gate.model.run import Run, RunRequest
+from gate.model.target import Options, Revision, Target
 from gate.platforms.allowance import Allowance
 from gate.platforms.api import Api
 from gate.platforms.error_reply import ErrorReply
@@ -75,7 +71,7 @@ class Platform(ABC, Generic[OptionsT]):
         """Make the free calls that find the suite and try the key. Returns what a start would do, in words."""
 
     @abstractmethod
-    async def start(self, order: Order, revision: Revision) -> Handle:
+    async def start(self, order: RunRequest, revision: Revision) -> Handle:
         """Start a paid run. Several may be open at once.
 
         `revision` is the target's own, or the base's if the order is for that. An empty base is the live agent.

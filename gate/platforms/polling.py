@@ -5,8 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from gate.model.finding import Finding, GateError, finding
-from gate.model.reason import Reason
+from gate.model.reason import Finding, GateError, Reason, finding
 from gate.model.run import Run
 from gate.platforms.api import Api
 from gate.platforms.pacing import BLIND_GAP, LONGEST_GAP, SHORTEST_GAP, Pacer

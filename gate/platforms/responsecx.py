@@ -7,14 +7,10 @@ from functools import cached_property
 from pydantic import StrictBool
 
 from gate.model import values
-from gate.model.case import Case, Details, Outcome
-from gate.model.finding import Finding, GateError, finding
-from gate.model.options import Options
-from gate.model.order import Order
-from gate.model.reason import Reason
-from gate.model.revision import Revision
-from gate.model.run import Run
+from gate.model.reason import Finding, GateError, Reason, finding
+from gate.model.run import Case, Details, Outcome, Run, RunRequest
 from gate.model.setting import LIST, setting, whole
+from gate.model.target import Options, Revision
 from gate.model.text import plural
 from gate.platforms.error_reply import ErrorReply
 from gate.platforms.handle import Handle
@@ -133,7 +129,7 @@ class Adapter(Platform[_Options]):
         calls = plural(len(self.options.eval_status) or 1, "call")
         return f"{calls} of up to {self.options.limit or CAP} evals, each an answer and a judge call"
 
-    async def start(self, order: Order, revision: Revision) -> Handle:
+    async def start(self, order: RunRequest, revision: Revision) -> Handle:
         began = now()
         run = Run(finished=True)
         for call in self._calls_for(order.keys):

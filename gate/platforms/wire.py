@@ -7,8 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
-from gate.model.finding import Finding, finding
-from gate.model.reason import Reason
+from gate.model.reason import Finding, Reason, finding
 from gate.model.values import ID
 
 T = TypeVar("T")

@@ -3,17 +3,14 @@
 import json
 from collections.abc import Iterator
 
-from gate.model.case import Details
-from gate.model.finding import Finding
-from gate.model.run import Run
+from gate.history.model import outcomes_in, plain
+from gate.model.reason import Finding
+from gate.model.run import Details, Run
 from gate.model.text import one_line
-from gate.report import remarks
-from gate.report.figures import figures
+from gate.report import text
 from gate.report.result import Result, SuiteResult
-from gate.report.wording import base_answer
-from gate.rules.classification import UNDER_SUSPICION, Classification
-from gate.rules.judgement import JudgedCase
-from gate.rules.marks import marks_in, plain
+from gate.report.text import base_answer, figures
+from gate.rules.classify import UNDER_SUSPICION, Classification, JudgedCase
 
 FORMAT, VERSION = "agent-eval-gate/report", 1
 _CHANGES: dict[Classification | None, str] = {
@@ -61,14 +58,14 @@ def _suite(result: SuiteResult) -> dict[str, object]:
             {"reason": found.reason.code, "cause": found.cause, "remedy": found.remedy, "quotes": _quotes(found)}
             for found in judgement.findings
         ],
-        "notes": list(remarks.warnings(result, one_line)),
+        "notes": list(text.warnings(result, one_line)),
         "tested": run.tested if run else None,
         "agent_version": run.version if run else None,
         "files": result.subject.files,
         "baseline": {"runs": basis.history_runs, "branch": basis.branch, "ran_base": basis.ran_base},
-        "extra_cases": result.extra_cases,
+        "extra_cases": result.rerun_cases,
         "run": _run(run) if run else None,
-        "confirming_runs": result.extra_runs,
+        "confirming_runs": result.reruns,
         "removed": judgement.removed,
         "cases": [_case(judged) for judged in judgement.cases],
     }
@@ -91,9 +88,9 @@ def _case(judged: JudgedCase) -> dict[str, object]:
         "quarantined": judged.quarantined,
         "change": _CHANGES.get(judged.classification),
         "history": plain(judged.record.strip) if judged.record else "",
-        "confirmations": marks_in(judged.repeats),
+        "confirmations": outcomes_in(judged.repeats),
         "classification": judged.classification,
-        "base": marks_in(judged.on_base),
+        "base": outcomes_in(judged.on_base),
         "base_answer": base_answer(judged),
     }
 

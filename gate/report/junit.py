@@ -4,13 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from gate.model.case import Outcome
-from gate.model.reason import Reason
+from gate.model.reason import Reason, Verdict
+from gate.model.run import Outcome
 from gate.model.text import one_line, plural
-from gate.model.verdict import Verdict
-from gate.report import terminal, wording
+from gate.report import terminal, text
 from gate.report.result import Result, SuiteResult
-from gate.rules.judgement import JudgedCase
+from gate.rules.classify import JudgedCase
 
 _TAGS = {Outcome.FAILED: "failure", Outcome.UNGRADED: "error"}
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error"}
@@ -54,9 +53,9 @@ def _gate_errors(result: SuiteResult) -> list[Element]:
     if run and run.missing and not errors:
         errors.append(("missing-results", f"{plural(run.missing, 'result')} never arrived.", ""))
     cases = []
-    for code, message, text in errors:
+    for code, message, body in errors:
         case = Element("testcase", classname=result.name, name=f"eval gate: {code}", time=_time(0))
-        SubElement(case, "error", message=message).text = text
+        SubElement(case, "error", message=message).text = body
         cases.append(case)
     return cases
 
@@ -66,8 +65,8 @@ def _case(judged: JudgedCase, suite: str) -> Element:
     element = Element("testcase", classname=suite, name=one_line(case.name), time=_time((case.latency_ms or 0) / 1000))
     if case.outcome is not Outcome.PASSED:
         tag = "skipped" if judged.quarantined else _TAGS[case.outcome]
-        child = SubElement(element, tag, message=", ".join(wording.tags(judged)) or case.outcome.value)
-        child.text = "\n".join(f"{label}: {text}" for label, text in wording.said(judged) + wording.measures(judged))
+        child = SubElement(element, tag, message=", ".join(text.tags(judged)) or case.outcome.value)
+        child.text = "\n".join(f"{label}: {said}" for label, said in text.said(judged) + text.measures(judged))
     return element
 
 

@@ -1,7 +1,7 @@
 """The step's outputs."""
 
-from gate.report.figures import figures
 from gate.report.result import Result
+from gate.report.text import figures
 
 DESCRIPTIONS = {
     "verdict": "`pass`, `fail`, `inconclusive`, or `skipped` where `paths` started no run.",

@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from gate.model.policy import Policy
-from gate.model.reason import ALWAYS_RED, Reason
+from gate.model.reason import ALWAYS_RED, MISCONFIGURED, PASSED, Reason, Verdict
 from gate.model.run import Run
-from gate.model.subject import Subject
-from gate.model.verdict import MISCONFIGURED, PASSED, Verdict
+from gate.model.target import Subject
 from gate.rules.difference import Difference
-from gate.rules.judgement import Counts, Judgement
-from gate.rules.threshold import CoinToss
+from gate.rules.judge import Judgement
+from gate.rules.threshold import CoinToss, Counts
 
 
 @dataclass(frozen=True)
@@ -36,9 +35,9 @@ class SuiteResult:
     policy: Policy
     judgement: Judgement
     run: Run | None = None
-    extra_runs: tuple[str | None, ...] = ()
+    reruns: tuple[str | None, ...] = ()
     """The ids of the runs after the first."""
-    extra_cases: int = 0
+    rerun_cases: int = 0
     """What those cost, in runs of a single case."""
     notes: tuple[str, ...] = ()
     basis: Basis = field(default_factory=Basis)

@@ -3,13 +3,25 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from gate.model.finding import Finding
+from gate.model.reason import Finding
 from gate.model.text import one_line
-from gate.report import remarks
-from gate.report.groups import Group, grouped_cases
-from gate.report.headline import ICONS, headline, let_through, merge_advice, suite_summary
+from gate.report import text
 from gate.report.result import Result, SuiteResult
-from gate.report.wording import DETAILS_HIDDEN, evidence, names, quotes, said, tags
+from gate.report.text import (
+    DETAILS_HIDDEN,
+    ICONS,
+    Group,
+    evidence,
+    grouped_cases,
+    headline,
+    let_through,
+    merge_advice,
+    names,
+    quotes,
+    said,
+    suite_summary,
+    tags,
+)
 
 _MOST_CASES = 20
 
@@ -42,11 +54,11 @@ def cause(found: Finding) -> Iterator[str]:
 
 
 def _top(suite: SuiteResult) -> Iterator[str]:
-    yield from filter(None, [remarks.tested(suite, one_line)])
+    yield from filter(None, [text.tested(suite, one_line)])
     for found in suite.judgement.findings:
         yield from cause(found)
-    yield from remarks.warnings(suite, one_line)
-    yield from (f"What to do: {remedy}" for remedy in remarks.remedies(suite))
+    yield from text.warnings(suite, one_line)
+    yield from (f"What to do: {remedy}" for remedy in text.remedies(suite))
 
 
 def _cases(suite: SuiteResult, details_hidden: bool) -> Iterator[str]:
@@ -66,10 +78,10 @@ def _cases(suite: SuiteResult, details_hidden: bool) -> Iterator[str]:
 
 
 def _rest(suite: SuiteResult) -> Iterator[str]:
-    yield from remarks.good_news(suite, one_line)
+    yield from text.good_news(suite, one_line)
     since = " since the previous run" if suite.difference else ""
-    yield from (f"{label}{since}: {names(moved, one_line)}" for label, moved in remarks.movements(suite))
-    if spent := remarks.spending(suite):
+    yield from (f"{label}{since}: {names(moved, one_line)}" for label, moved in text.movements(suite))
+    if spent := text.spending(suite):
         yield f"Spent: {spent}"
     if suite.run and suite.run.url:
         yield f"Run: {suite.run.url}"

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from gate.history.model import ABSENT, FAIL, PASS, UNGRADED, name_in, outcomes_of
 from gate.model.run import Run
-from gate.rules.marks import ABSENT, FAIL, PASS, UNGRADED, marks_of, name_in
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Difference:
 
 
 def difference(previous: Run, run: Run) -> Difference:
-    old, new = marks_of(previous), marks_of(run)
+    old, new = outcomes_of(previous), outcomes_of(run)
 
     def moved(before: str, after: str) -> tuple[str, ...]:
         keys = (key for key in sorted({*old, *new}) if old.get(key, ABSENT) in before and new.get(key, ABSENT) in after)

@@ -4,12 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from gate.model.case import Case
-from gate.model.finding import Finding
-from gate.model.order import Order
-from gate.model.run import Run
-from gate.rules.baseline import Baseline
-from gate.rules.marks import keys_of
+from gate.history.baseline import Baseline
+from gate.history.model import keys_of
+from gate.model.reason import Finding
+from gate.model.run import Case, Run, RunRequest
 
 
 @dataclass(frozen=True)
@@ -34,10 +32,10 @@ class Situation:
 
 
 @dataclass(frozen=True)
-class ExtraRun:
+class Rerun:
     """A run after the first. It bears on regressions only."""
 
-    order: Order
+    request: RunRequest
     run: Run
 
 
@@ -46,7 +44,7 @@ class Evidence:
     first: Run | None = None
     baseline: Baseline | None = None
     situation: Situation = field(default_factory=Situation)
-    extra_runs: tuple[ExtraRun, ...] = ()
+    reruns: tuple[Rerun, ...] = ()
     rounds: int = 0
     """How many times the gate has waited for confirming runs."""
     findings: tuple[Finding, ...] = ()
@@ -59,20 +57,20 @@ class Evidence:
     @property
     def spent(self) -> int:
         """The runs of single cases that were paid from `confirm-runs`."""
-        return sum(self.cost(extra.order) for extra in self.extra_runs if not extra.order.fills_history)
+        return sum(self.cost(rerun.request) for rerun in self.reruns if not rerun.request.fills_history)
 
-    def after(self, extras: Sequence[ExtraRun]) -> "Evidence":
+    def after(self, reruns: Sequence[Rerun]) -> "Evidence":
         """With the runs of one more round."""
-        confirming = not all(extra.order.fills_history for extra in extras)
-        return replace(self, extra_runs=(*self.extra_runs, *extras), rounds=self.rounds + int(confirming))
+        confirming = not all(rerun.request.fills_history for rerun in reruns)
+        return replace(self, reruns=(*self.reruns, *reruns), rounds=self.rounds + int(confirming))
 
-    def cost(self, order: Order) -> int:
-        chosen = self.situation.chooses_cases and order.keys
-        return (len(order.keys) if chosen else self.size) * order.repeats
+    def cost(self, request: RunRequest) -> int:
+        chosen = self.situation.chooses_cases and request.keys
+        return (len(request.keys) if chosen else self.size) * request.repeats
 
-    def results(self, extra: ExtraRun) -> dict[str, list[Case]]:
+    def results(self, rerun: Rerun) -> dict[str, list[Case]]:
         """An extra run's cases under the first run's keys. A run with a finding is trusted with none."""
-        run = extra.run
+        run = rerun.run
         found: dict[str, list[Case]] = defaultdict(list)
         if run.finding or not self.first:
             return found

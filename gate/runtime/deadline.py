@@ -1,11 +1,11 @@
 """The one limit on waiting. Time is the event loop's, so a test can pass in a loop whose time is simulated."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 
-from gate.model.finding import GateError
-from gate.model.reason import Reason
+from gate.forge.threads import T
+from gate.model.reason import GateError, Reason
 
 CUT_SHORT = (Reason.TIMEOUT, Reason.INTERRUPTED)
 """The reasons with which a deadline ends a wait."""
@@ -59,3 +59,10 @@ class Deadline:
 
     def _error(self) -> GateError:
         return GateError(Reason.INTERRUPTED if self.interrupted else Reason.TIMEOUT)
+
+
+def background(work: Awaitable[T]) -> asyncio.Future[T]:
+    task = asyncio.ensure_future(work)
+    # If nothing comes to need the result, asyncio must not log its failure at exit.
+    task.add_done_callback(lambda task: task.cancelled() or task.exception())
+    return task

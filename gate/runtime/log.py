@@ -5,8 +5,7 @@ import shutil
 from contextlib import suppress
 from typing import TextIO
 
-from gate.model.censor import Censor
-from gate.model.text import log_line, one_line
+from gate.model.text import Redactor, log_line, one_line
 from gate.runtime.deadline import now
 
 HEARTBEAT_SECONDS = 30
@@ -16,8 +15,10 @@ _COLOURS = {"✅": "32", "❌": "31", "⚠": "33"}
 
 
 class Log:
-    def __init__(self, stream: TextIO, censor: Censor, *, actions: bool, live: bool, colour: bool, debug: bool) -> None:
-        self._stream, self._censor = stream, censor
+    def __init__(
+        self, stream: TextIO, redactor: Redactor, *, actions: bool, live: bool, colour: bool, debug: bool
+    ) -> None:
+        self._stream, self._censor = stream, redactor
         self._actions, self._live, self._colour, self._debug = actions, live, colour, debug
         self._progress: dict[str, tuple[int, int]] = {}
         self._bar_drawn = False

@@ -7,10 +7,8 @@ from pathlib import Path
 import yaml
 
 from gate.model import values
-from gate.settings.access import Access
-from gate.settings.catalogue import all_settings, settings_for
-from gate.settings.layer import Layer, Typed
-from gate.settings.step import Step
+from gate.settings.declarations import Access, Step, all_settings, settings_for
+from gate.settings.reading import Layer, Typed
 
 VERSION = "1"
 MAX_BYTES = 256 * 1024
@@ -23,26 +21,26 @@ class _Unusable(Exception):
     pass
 
 
-def read(path: Path, mistakes: list[str]) -> tuple[Layer, list[Layer]] | None:
-    """The top level and each suite, or None if the file cannot be read at all. Adds to `mistakes`."""
+def read(path: Path, errors: list[str]) -> tuple[Layer, list[Layer]] | None:
+    """The top level and each suite, or None if the file cannot be read at all. Adds to `errors`."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise _Unusable(f"the file is larger than {MAX_BYTES // 1024} KiB. Split it between steps.")
-        return _Reader(path, mistakes).document(yaml.compose(content, yaml.SafeLoader))
+        return _Reader(path, errors).document(yaml.compose(content, yaml.SafeLoader))
     except OSError as error:
-        mistakes.append(f"config: {path} cannot be read ({error.strerror}). Check out the repository before this step.")
+        errors.append(f"config: {path} cannot be read ({error.strerror}). Check out the repository before this step.")
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         remedy = "Indent with spaces, and quote a value that starts with * or holds a colon."
-        mistakes.append(f"{path}:{line}: not valid YAML: {error.problem}. {remedy}")
+        errors.append(f"{path}:{line}: not valid YAML: {error.problem}. {remedy}")
     except yaml.YAMLError:
-        mistakes.append(f"{path}: the file is not text in UTF-8. Save it as UTF-8.")
+        errors.append(f"{path}: the file is not text in UTF-8. Save it as UTF-8.")
     except RecursionError:
-        mistakes.append(f"{path}: the file nests too deeply, or an alias holds itself. Flatten it.")
+        errors.append(f"{path}: the file nests too deeply, or an alias holds itself. Flatten it.")
     except _Unusable as error:
-        mistakes.append(f"{path}: {error}")
+        errors.append(f"{path}: {error}")
     return None
 
 
@@ -54,8 +52,8 @@ def _as_text(node: yaml.Node, texts: list[str | None]) -> str:
 
 
 class _Reader:
-    def __init__(self, path: Path, mistakes: list[str]) -> None:
-        self._path, self._mistakes = path, mistakes
+    def __init__(self, path: Path, errors: list[str]) -> None:
+        self._path, self._errors = path, errors
         self._budget = MAX_EXPANDED_BYTES
 
     def document(self, root: yaml.Node | None) -> tuple[Layer, list[Layer]]:
@@ -81,9 +79,7 @@ class _Reader:
         for key, value in node.value:
             name = (self._scalar(key) or "").lower().replace("_", "-")
             if name in own:
-                self._mistake(
-                    key, f"{name!r} is set twice, first on line {own[name][0].start_mark.line + 1}. Keep one."
-                )
+                self._error(key, f"{name!r} is set twice, first on line {own[name][0].start_mark.line + 1}. Keep one.")
             elif name == "<<":
                 for parent in self._parents(value):
                     merged = self._entries(parent) | merged
@@ -105,16 +101,16 @@ class _Reader:
                 known = [name for name, setting in all_settings().items() if setting.group is not Access]
                 if top:
                     known += _TOP_ONLY
-                self._mistake(key, f"{name!r} is not a setting. {values.hint(name, known)}")
+                self._error(key, f"{name!r} is not a setting. {values.hint(name, known)}")
             elif setting.group is Access:
-                self._mistake(key, f"{name} cannot be set in a file. Set it in the workflow or the environment.")
+                self._error(key, f"{name} cannot be set in a file. Set it in the workflow or the environment.")
             elif setting.group is Step and not top:
-                self._mistake(key, f"{name} holds for the whole step. Move it to the top level.")
+                self._error(key, f"{name} holds for the whole step. Move it to the top level.")
             else:
                 items = node.value if setting.is_list and isinstance(node, yaml.SequenceNode) else [node]
                 texts = [self._scalar(item) for item in items]
                 if None in texts:
-                    self._mistake(key, f"{name} must be plain text. Quote a value that holds a colon or brackets.")
+                    self._error(key, f"{name} must be plain text. Quote a value that holds a colon or brackets.")
                 # `critical: []` overrides the top level, while `critical:` is unset.
                 elif any(texts) or not items:
                     layer[name] = Typed(_as_text(node, texts), self._where(key))
@@ -135,5 +131,5 @@ class _Reader:
     def _where(self, node: yaml.Node) -> str:
         return f"{self._path}:{node.start_mark.line + 1}"
 
-    def _mistake(self, node: yaml.Node, text: str) -> None:
-        self._mistakes.append(f"{self._where(node)}: {text}")
+    def _error(self, node: yaml.Node, text: str) -> None:
+        self._errors.append(f"{self._where(node)}: {text}")

@@ -1,16 +1,17 @@
 """Finds a suite's address and key, in the inputs or the environment."""
 
+import ipaddress
+import re
 from collections.abc import Mapping
 from typing import Any
+
+import httpx
 
 from gate import platforms
 from gate.model import values
 from gate.platforms.platform import Platform
-from gate.settings.access import Access
-from gate.settings.address import address
-from gate.settings.layer import Layer
-from gate.settings.reading import Reading
-from gate.settings.suite import Suite
+from gate.settings.declarations import Access, Suite
+from gate.settings.reading import Layer, Reading
 
 
 class Credentials:
@@ -20,13 +21,13 @@ class Credentials:
         self._access, self._given, self._environ = access, given, environ
         self._reading, self._in_actions = reading, in_actions
         self.missing_keys: list[str] = []
-        """Kept apart from the other mistakes, since a suite that is skipped needs no key."""
+        """Kept apart from the other errors, since a suite that is skipped needs no key."""
 
     def base_url(self, platform: type[Platform[Any]], suite: Suite, layer: Layer) -> str:
         variable = f"{suite.platform.upper()}_BASE_URL"
         chosen = self._access.base_url or self._environ.get(variable, "").strip()
         if not chosen and self._access.api_key and layer["platform"].where:
-            self._reading.mistake(
+            self._reading.error(
                 {},
                 "api-key",
                 (
@@ -41,7 +42,7 @@ class Credentials:
                 chosen or platform.default_url, allow_http=self._access.allow_http, keep_path=platform.keeps_path
             )
         except ValueError as error:
-            self._reading.mistake({}, variable if chosen and not self._access.base_url else "base-url", str(error))
+            self._reading.error({}, variable if chosen and not self._access.base_url else "base-url", str(error))
             return ""
 
     def api_key(self, platform: type[Platform[Any]], suite: Suite) -> str:
@@ -58,5 +59,36 @@ class Credentials:
         try:
             return values.secret(key)
         except ValueError as error:
-            self._reading.mistake({}, variable, str(error))
+            self._reading.error({}, variable, str(error))
             return ""
+
+
+def address(text: str, *, allow_http: bool, keep_path: bool = False) -> str:
+    """A pasted `/api/v1` is dropped, unless `keep_path` says that the path is the API's own prefix."""
+    # The messages never repeat the value, which may hold a password.
+    try:
+        url = httpx.URL(text)
+        valid = url.scheme in ("http", "https") and url.host and 0 < (url.port or 1) < 2**16
+    except (httpx.InvalidURL, ValueError):
+        valid = False
+    if (
+        not valid
+        or not re.fullmatch(rb"[\w.:\[\]-]+", url.netloc)
+        or not re.fullmatch(r"[\w./~-]*", url.path, re.ASCII)
+    ):
+        raise ValueError("it is not a web address. Write it as https://chat.example.com.")
+    if url.userinfo or url.query or url.fragment:
+        raise ValueError("remove the user name, password, query or fragment from the address.")
+    if url.scheme == "http" and not allow_http and not _is_loopback(url.host):
+        raise ValueError("plain HTTP would expose the key. Use https://, or set allow-http on a network you trust.")
+    path = url.path.rstrip("/")
+    if not keep_path:
+        path = re.sub(r"(?i)(/api)?/v1$", "", path)
+    return f"{url.scheme}://{url.netloc.decode()}{path}"
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

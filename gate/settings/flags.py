@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from gate import __version__
 from gate.model import values
 from gate.model.setting import Setting
-from gate.settings.catalogue import COMMON, all_settings, settings_for
+from gate.settings.declarations import COMMON, all_settings, settings_for
 
 _COMMANDS = {
     "run": "Start a run on the platform, wait for it, and gate on its results.",
@@ -28,7 +28,7 @@ _PLACEHOLDERS = {"rate": "PERCENT", "timeout": "TIME", "report": "FILE", "config
 
 
 def parse(argv: Sequence[str]) -> tuple[str, dict[str, str], list[str]]:
-    """The command, its settings as text, and the mistakes in their names. Raises SystemExit as argparse does."""
+    """The command, its settings as text, and the errors in their names. Raises SystemExit as argparse does."""
     flags = _flags(argv)
     parser = _parser(flags.values())
     namespace, unknown = parser.parse_known_args(argv)
@@ -54,16 +54,16 @@ def _flags(argv: Sequence[str]) -> dict[str, Setting]:
 
 def _unknown(arguments: list[str], flags: Iterable[str]) -> list[str]:
     # Values are never repeated: one may be a key.
-    mistakes = []
+    errors = []
     for name in _names(arguments):
         if name in COMMON:
-            mistakes.append(f"--{name}: a flag would show the secret in the process list. Use the environment.")
+            errors.append(f"--{name}: a flag would show the secret in the process list. Use the environment.")
         else:
             near = values.nearest(name, flags)
-            mistakes.append(f"--{name} is not a flag. " + (f"Did you mean --{near}?" if near else "See --help."))
-    if arguments and not mistakes:
-        mistakes.append("An argument belongs to no flag. Quote a value that has spaces.")
-    return mistakes
+            errors.append(f"--{name} is not a flag. " + (f"Did you mean --{near}?" if near else "See --help."))
+    if arguments and not errors:
+        errors.append("An argument belongs to no flag. Quote a value that has spaces.")
+    return errors
 
 
 def _parser(flags: Collection[Setting]) -> argparse.ArgumentParser:

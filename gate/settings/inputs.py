@@ -5,27 +5,27 @@ from collections.abc import Iterable, Mapping
 
 from gate import platforms
 from gate.model import values
-from gate.settings.catalogue import settings_for
+from gate.settings.declarations import settings_for
 
 NATIVE_INPUTS = "EVAL_GATE_INPUTS"
 """The native action passes all its inputs in this variable, as JSON. It reads no INPUT_ variable."""
 
 
 def from_environment(environ: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
-    """The inputs, and the mistakes in their names. A mistake never repeats a value, which may be a key."""
+    """The inputs, and the errors in their names. An error never repeats a value, which may be a key."""
     given = _given(environ)
     texts = {_name(typed): text for typed, text in given.items()}
     known = settings_for(texts, texts.get("platform", ""))
     inputs: dict[str, str] = {}
-    mistakes = []
+    errors = []
     for typed, text in given.items():
         name = _name(typed)
         if name not in known:
             # The runner only warns of an undeclared input, and a default would decide in its place.
-            mistakes.append(_unknown(typed, known, native=NATIVE_INPUTS in environ))
+            errors.append(_unknown(typed, known, native=NATIVE_INPUTS in environ))
         elif inputs.setdefault(name, text) != text:
-            mistakes.append(f"{name}: it is set twice, with hyphens and with underscores. Keep the first.")
-    return inputs, mistakes
+            errors.append(f"{name}: it is set twice, with hyphens and with underscores. Keep the first.")
+    return inputs, errors
 
 
 def secrets(environ: Mapping[str, str]) -> list[str]:
@@ -53,9 +53,9 @@ def _unknown(typed: str, known: Iterable[str], *, native: bool) -> str:
     name = _name(typed)
     if near := values.nearest(name, known, cutoff=0.8):
         return f"{name!r} is not an input. Did you mean {near!r}?"
-    mistake = f"{name!r} is not an input. Remove it, or find its counterpart in docs/settings.md."
+    error = f"{name!r} is not an input. Remove it, or find its counterpart in docs/settings.md."
     if native:
-        return mistake
+        return error
     # A container gets its inputs and the job's variables in one environment, with nothing to tell them apart.
     variable = f"INPUT_{typed}"
-    return f"{mistake} If {variable!r} is the job's own variable, set it to '' in this step's env."
+    return f"{error} If {variable!r} is the job's own variable, set it to '' in this step's env."

@@ -1,21 +1,34 @@
-"""Turns typed text into values, and collects every mistake with its place."""
+"""Turns typed text into values, and collects every error with its place."""
 
 import os
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from gate.model.setting import Setting, declared
-from gate.settings.layer import Layer, Typed
+
+
+@dataclass(frozen=True)
+class Typed:
+    """A value as it was typed, and where."""
+
+    text: str
+    where: str = ""
+    """File and line, for a value from the config file."""
+
+
+Layer = dict[str, Typed]
+
 
 G = TypeVar("G")
 UNTYPABLE = re.compile(r"[\0\ud800-\udfff]")
 
 
 class Reading:
-    def __init__(self, mistakes: Iterable[str]) -> None:
-        self.mistakes = list(mistakes)
+    def __init__(self, errors: Iterable[str]) -> None:
+        self.errors = list(errors)
 
     def group(self, group: type[G], layer: Layer) -> G:
         found = {}
@@ -24,12 +37,12 @@ class Reading:
                 try:
                     found[setting.attribute] = _value(setting, layer[name])
                 except ValueError as error:
-                    self.mistake(layer, name, str(error))
+                    self.error(layer, name, str(error))
         return group(**found)
 
-    def mistake(self, layer: Layer, name: str, text: str) -> None:
+    def error(self, layer: Layer, name: str, text: str) -> None:
         where = layer.get(name, layer.get("", Typed(""))).where
-        self.mistakes.append(f"{where}: {name}: {text}" if where else f"{name}: {text}")
+        self.errors.append(f"{where}: {name}: {text}" if where else f"{name}: {text}")
 
 
 def _value(setting: Setting, typed: Typed) -> Any:

@@ -1,4 +1,4 @@
-"""Combines inputs, config file, environment and defaults, and finds every mistake before anything is paid for."""
+"""Combines inputs, config file, environment and defaults, and finds every error before anything is paid for."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -7,34 +7,27 @@ from typing import Any
 
 from gate import platforms
 from gate.model.policy import Policy
-from gate.model.revision import Revision
 from gate.model.setting import declared
-from gate.model.target import Target
+from gate.model.target import Revision, Target
 from gate.platforms.platform import Platform
-from gate.settings import revision_files
-from gate.settings.access import Access
-from gate.settings.catalogue import COMMON
-from gate.settings.conflicts import conflicts, conflicts_between
+from gate.settings import agent_files
+from gate.settings.agent_files import configuration_in, instructions_in, revision_of
 from gate.settings.credentials import Credentials
-from gate.settings.layer import Layer, Typed
-from gate.settings.reading import Reading
-from gate.settings.revision_files import configuration_in, instructions_in, revision_of
-from gate.settings.settings import Settings
-from gate.settings.step import Step
-from gate.settings.suite import Suite
-from gate.settings.written_paths import without_wrong_paths
+from gate.settings.declarations import COMMON, Access, Settings, Step, Suite
+from gate.settings.reading import Layer, Reading, Typed
+from gate.settings.validate import conflicts, conflicts_between, without_wrong_paths
 
 
 def resolve(
-    inputs: Mapping[str, str], environ: Mapping[str, str], *, in_actions: bool, mistakes: Iterable[str] = ()
+    inputs: Mapping[str, str], environ: Mapping[str, str], *, in_actions: bool, errors: Iterable[str] = ()
 ) -> Settings:
     given = {name: Typed(text.strip()) for name, text in inputs.items() if text.strip()}
-    return _Resolver(given, environ, in_actions, mistakes).settings()
+    return _Resolver(given, environ, in_actions, errors).settings()
 
 
 class _Resolver:
-    def __init__(self, given: Layer, environ: Mapping[str, str], in_actions: bool, mistakes: Iterable[str]) -> None:
-        self._given, self._in_actions, self._reading = given, in_actions, Reading(mistakes)
+    def __init__(self, given: Layer, environ: Mapping[str, str], in_actions: bool, errors: Iterable[str]) -> None:
+        self._given, self._in_actions, self._reading = given, in_actions, Reading(errors)
         self._access = self._reading.group(Access, given)
         self._credentials = Credentials(self._access, given, environ, self._reading, in_actions=in_actions)
 
@@ -45,14 +38,14 @@ class _Resolver:
         step = without_wrong_paths(self._reading.group(Step, shared), [shared, *entries], self._reading)
         layers = self._layers(top, entries) if config else []
         suites = [suite for layer in layers if (suite := self._suite(layer, step))]
-        for name, mistake in conflicts_between(suites, self._given):
-            self._reading.mistake({}, name, mistake)
+        for name, error in conflicts_between(suites, self._given):
+            self._reading.error({}, name, error)
         identity = self._identity()
         title = suites[0].title if len(layers) == len(suites) == 1 else self._reading.group(Suite, shared).name
-        usable = () if self._reading.mistakes else tuple(suites)
-        mistakes = tuple(dict.fromkeys(self._reading.mistakes + self._credentials.missing_keys))
+        usable = () if self._reading.errors else tuple(suites)
+        errors = tuple(dict.fromkeys(self._reading.errors + self._credentials.missing_keys))
         return Settings(
-            title or identity, identity, step, self._access, usable, mistakes, bool(self._credentials.missing_keys)
+            title or identity, identity, step, self._access, usable, errors, bool(self._credentials.missing_keys)
         )
 
     def _layers(self, top: Layer, entries: list[Layer]) -> list[Layer]:
@@ -75,13 +68,13 @@ class _Resolver:
             return {}, []
         from gate.settings import config  # PyYAML is loaded only for those who use it.
 
-        return config.read(self._access.config, self._reading.mistakes)
+        return config.read(self._access.config, self._reading.errors)
 
     def _suite(self, layer: Layer, step: Step) -> Suite | None:
         suite = replace(self._reading.group(Suite, layer), policy=self._reading.group(Policy, layer))
         for name in ("platform", "agent-id"):
             if name not in layer:
-                self._reading.mistake(
+                self._reading.error(
                     layer, name, "it is required. If it comes from a secret or variable, that is empty."
                 )
         revision, base = self._revisions(suite, layer)
@@ -100,11 +93,11 @@ class _Resolver:
             base=base,
             key_missing=platform.needs_key and not api_key,
         )
-        for name, mistake in [*platform.mistakes(target), *conflicts(suite, step, in_actions=self._in_actions)]:
-            self._reading.mistake(layer, name, mistake)
+        for name, error in [*platform.mistakes(target), *conflicts(suite, step, in_actions=self._in_actions)]:
+            self._reading.error(layer, name, error)
         # A config file may serve a terminal too, where nothing is skipped.
         if "paths" in self._given and not self._in_actions:
-            self._reading.mistake(
+            self._reading.error(
                 layer, "paths", "only Actions can list a change's files. Use this CI's own path filter."
             )
         return suite
@@ -126,17 +119,17 @@ class _Resolver:
         refused = {name for name in platform.refuses if getattr(suite, COMMON[name].attribute)}
         of_others = layer.keys() - COMMON.keys() - declared(platform.options_type).keys()
         for name in sorted(refused | {name for name in of_others if layer[name].text}):
-            self._reading.mistake(layer, name, f"{platform.title} cannot honour it. Remove it for this platform.")
+            self._reading.error(layer, name, f"{platform.title} cannot honour it. Remove it for this platform.")
 
     def _file(self, layer: Layer, name: str, path: Path | None, parse: Callable[[bytes], object]) -> bytes | None:
         """The content of a file that `parse` accepts."""
         if not path:
             return None
         try:
-            content = revision_files.read(path)
+            content = agent_files.read(path)
             parse(content)
         except ValueError as error:
-            self._reading.mistake(layer, name, f"{path} {error}")
+            self._reading.error(layer, name, f"{path} {error}")
             return None
         return content
 

@@ -5,10 +5,9 @@ import pytest
 from gate.commands import conclusion, publishing, run
 from gate.commands.suite_runs import SuiteRuns
 from gate.forge import other_ci
-from gate.model.case import Outcome
-from gate.model.censor import Censor
-from gate.model.order import Order
 from gate.model.reason import Reason
+from gate.model.run import Outcome, RunRequest
+from gate.model.text import Redactor
 from gate.platforms import PLATFORMS
 from gate.platforms.chatvia import proof, results, staging
 from gate.platforms.chatvia.agent import StateReply
@@ -17,8 +16,8 @@ from gate.report import outputs
 from gate.report.result import Result
 from gate.rules import judge
 from gate.rules.evidence import Evidence
-from gate.rules.judgement import Judgement
-from gate.settings.suite import Suite
+from gate.rules.judge import Judgement
+from gate.settings.declarations import Suite
 from tests.support.campaign import play, trial
 from tests.support.campaign.faults import START
 from tests.support.campaign.harms import HARMS, TRACEBACKS, harms_of
@@ -63,7 +62,7 @@ async def _unchecked(self, *arguments):
 
 
 def _one_more_run(evidence, *arguments):
-    return [] if evidence.extra_runs else [Order(fills_history=True)]
+    return [] if evidence.reruns else [RunRequest(fills_history=True)]
 
 
 def _grade_with_snapshot(item):
@@ -111,7 +110,7 @@ SABOTAGE = {
         Scenario("chatvia", way="staged"),
         [(staging.StagingAgent, "_write", _write_to_live)],
     ),
-    "shows keys": ("leaked keys", Scenario("retell"), [(Censor, "record", lambda self, record: record)]),
+    "shows keys": ("leaked keys", Scenario("retell"), [(Redactor, "record", lambda self, record: record)]),
     "shows a snapshot": ("leaked snapshots", Scenario("vapi"), [(cases, "grade", _grade_with_snapshot)]),
     "shows answers in public": (
         "leaked words",

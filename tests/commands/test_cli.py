@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from gate import __version__
-from gate.settings.catalogue import all_settings
+from gate.settings.declarations import all_settings
 from tests.support.world import GUARDED_PYTHON, ROOT, cases
 
 COMMAND = [*GUARDED_PYTHON, str(ROOT / "tests/support/command.py")]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from gate.rules import history_format
+from gate.history.format import MAX_BYTES
 from gate.simulator.agent import Agent, Exchange, error
 from tests.support.github import HEAD, pull
 from tests.support.histories import NAME, stored
@@ -267,7 +267,7 @@ def test_a_gone_or_corrupt_artifact_falls_back_to_the_one_before(repository, dam
 
 @pytest.mark.parametrize("trouble", ["denied", "download", "zip", "bomb"])
 def test_a_history_that_cannot_be_fetched_costs_nothing_and_is_not_replaced(repository, trouble):
-    content = {"zip": b"PK broken", "bomb": b" " * (history_format.MAX_BYTES * 2)}
+    content = {"zip": b"PK broken", "bomb": b" " * (MAX_BYTES * 2)}
     repository.first.artifact["content"] = content.get(trouble, repository.first.artifact["content"])
     repository.github.denied = {"actions: read"} if trouble == "denied" else set()
     if trouble == "download":

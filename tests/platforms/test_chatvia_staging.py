@@ -5,19 +5,18 @@ import hashlib
 
 import pytest
 
-from gate.model.finding import GateError
-from gate.model.order import Order
-from gate.model.reason import Reason
-from gate.model.revision import Revision
-from gate.rules.marks import marks_of
-from gate.settings.revision_files import revision_of
+from gate.history.model import outcomes_of
+from gate.model.reason import GateError, Reason
+from gate.model.run import RunRequest
+from gate.model.target import Revision
+from gate.settings.agent_files import revision_of
 from gate.simulator.agent import Agent, error
 from tests.support.adapters import finished, on_adapter, one_run, prepared
 from tests.support.world import AGENT, after_acting, cases, html
 
 STAGING = "b71e04c9d2a653"
 GOOD, BAD = "Be kind.", "Be rude."
-BASE = Order(of_base=True)
+BASE = RunRequest(of_base=True)
 LIBRARY_ID = "0199f430-3b4c-7d5e-8f6a-7b8c9d0e1f2a"
 
 
@@ -37,7 +36,7 @@ def inputs(world, text=GOOD, **more):
 
 
 def marks(run):
-    return "".join(marks_of(run).values())
+    return "".join(outcomes_of(run).values())
 
 
 @pytest.mark.parametrize(("text", "code"), [(GOOD, 0), (BAD, 1)])

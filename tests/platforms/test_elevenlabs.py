@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from gate.model.order import Order
 from gate.model.reason import Reason
-from gate.model.revision import Revision
+from gate.model.run import RunRequest
+from gate.model.target import Revision
 from tests.support.adapters import carry_out, prompt
 from tests.support.elevenlabs import OUTAGES, SECRET
 from tests.support.world import cases
@@ -128,7 +128,7 @@ def test_a_reply_without_its_proof_is_no_pass(virtual, field):
 def test_both_sides_must_have_one_version(virtual):
     world = virtual("P", "elevenlabs")
     world.simulator.publishes_after = 1
-    change, base = carry_out(world, (Order(), prompt("New.")), (Order(of_base=True), prompt("Old.")))
+    change, base = carry_out(world, (RunRequest(), prompt("New.")), (RunRequest(of_base=True), prompt("Old.")))
     assert (change.finding, base.finding.reason, base.tested) == (None, Reason.CHANGE_UNPROVEN, None)
 
 
@@ -136,7 +136,7 @@ def test_a_draft_that_nobody_asked_for_is_named(virtual):
     world = virtual("P", "elevenlabs")
     world.simulator.draft = "Half an idea."
     assert "ran a draft" in world.action().summary
-    deployed, change = carry_out(world, (Order(), Revision()), (Order(), prompt("New.")))
+    deployed, change = carry_out(world, (RunRequest(), Revision()), (RunRequest(), prompt("New.")))
     assert (deployed.version, change.version, change.notes) == ("draft of agtvrsn_1", "agtvrsn_1", ())
 
 
@@ -206,5 +206,5 @@ def test_a_simulation_shows_its_scenario_and_conditions(virtual):
     info = {"type": "simulation", "simulation_scenario": "Wants a refund", "success_conditions": ["Kind", "Right"]}
     world = virtual(cases("F"), "elevenlabs")
     world.front.edit("GET .*invocations", lambda reply: reply["test_runs"][0].update(test_info=info))
-    [run] = carry_out(world, (Order(), Revision()))
+    [run] = carry_out(world, (RunRequest(), Revision()))
     assert (run.cases[0].details.question, run.cases[0].details.expected) == ("Wants a refund", "Kind\nRight")

@@ -6,9 +6,9 @@ import httpx
 import pytest
 
 from gate.commands.connect import connect
-from gate.model.order import Order
-from gate.model.revision import Revision
-from gate.rules.marks import marks_of
+from gate.history.model import outcomes_of
+from gate.model.run import RunRequest
+from gate.model.target import Revision
 from gate.runtime.deadline import Deadline
 from gate.settings.resolve import resolve
 from tests.support.adapters import on_adapter
@@ -26,14 +26,14 @@ def test_two_runs_are_open_on_one_adapter(virtual, platform):
             [adapter] = connect(settings.suites, client, Deadline(600))
             await adapter.prepare()
             async with (
-                await adapter.start(Order(), Revision()) as one,
-                await adapter.start(Order(), Revision()) as other,
+                await adapter.start(RunRequest(), Revision()) as one,
+                await adapter.start(RunRequest(), Revision()) as other,
             ):
                 return await asyncio.gather(*(handle.wait(lambda run: None) for handle in (one, other)))
 
     with asyncio.Runner(loop_factory=world.clock.new_loop) as runner:
         runs = runner.run(both())
-    assert ["".join(marks_of(run).values()) for run in runs] == ["PPP", "FFP"]
+    assert ["".join(outcomes_of(run).values()) for run in runs] == ["PPP", "FFP"]
 
 
 @pytest.mark.parametrize("platform", ["elevenlabs", "vapi"])
@@ -59,7 +59,7 @@ def test_a_woken_handle_stops_without_waiting_for_its_next_poll(virtual):
     decisions = []
 
     async def decide_from_outside(adapter):
-        handle = await adapter.start(Order(), Revision())
+        handle = await adapter.start(RunRequest(), Revision())
         waiting = asyncio.create_task(handle.wait(lambda run: None, lambda run: bool(decisions)))
         await asyncio.sleep(30)
         decisions.append((world.now(), len(world.front.requests)))

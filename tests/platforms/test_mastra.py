@@ -9,13 +9,12 @@ import httpx
 import pytest
 
 from gate.commands.connect import connect
-from gate.model.case import Outcome
-from gate.model.order import Order
 from gate.model.reason import Reason
-from gate.model.revision import Revision
+from gate.model.run import Outcome, RunRequest
+from gate.model.target import Revision
 from gate.platforms.mastra import pass_when
 from gate.runtime.deadline import Deadline
-from gate.settings.address import address
+from gate.settings.credentials import address
 from gate.settings.resolve import resolve
 from tests.support import mastra
 from tests.support.world import after_acting, cases, drop, html
@@ -38,7 +37,7 @@ def with_adapter(world, use, seconds=600):
 
 
 async def run_chosen(adapter, chosen, decided=None):
-    async with await adapter.start(Order(tuple(case.id for case in chosen)), Revision()) as handle:
+    async with await adapter.start(RunRequest(tuple(case.id for case in chosen)), Revision()) as handle:
         return await handle.wait(lambda run: None, decided)
 
 
@@ -242,7 +241,7 @@ def test_a_verified_run_has_the_files_digest(virtual, chosen):
     async def twice(adapter):
         runs = []
         for world.agent.instructions in (text, "Edited."):
-            order = Order(tuple(case.id for case in world.agent.cases[:chosen]))
+            order = RunRequest(tuple(case.id for case in world.agent.cases[:chosen]))
             async with await adapter.start(order, revision) as handle:
                 runs.append(await handle.wait(lambda run: None))
         return runs

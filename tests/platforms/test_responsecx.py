@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from gate.model.order import Order
+from gate.model.run import RunRequest
 from gate.simulator.agent import Exchange, error
 from tests.support.adapters import on_adapter, one_run
 from tests.support.world import cases, html
@@ -132,7 +132,7 @@ def test_a_confirming_order_costs_at_most_one_suite_length(virtual, names, sizes
         await one_run(adapter)
         world.simulator.runs.clear()
         world.agent.cases = [*suite, *cases("P" * 30)]
-        return await one_run(adapter, Order(tuple(Exchange(name).id for name in names)))
+        return await one_run(adapter, RunRequest(tuple(Exchange(name).id for name in names)))
 
     assert on_adapter(world, steps, eval_status="approved\npending\ndraft").finding is None
     assert [len(run.cases) for run in world.simulator.runs] == sizes

@@ -4,11 +4,10 @@ import json
 
 import pytest
 
-from gate.model.finding import GateError
-from gate.model.order import Order
-from gate.model.reason import Reason
-from gate.model.revision import Revision
-from gate.settings.revision_files import revision_of
+from gate.model.reason import GateError, Reason
+from gate.model.run import RunRequest
+from gate.model.target import Revision
+from gate.settings.agent_files import revision_of
 from gate.simulator.agent import error
 from tests.support import elevenlabs, vapi
 from tests.support.adapters import carry_out, prompt
@@ -60,9 +59,9 @@ def test_the_change_and_both_kinds_of_base_run_side_by_side_with_repeats(world, 
     keys = tuple(case.id for case in world.agent.cases[1:])
     change, base, live = carry_out(
         world,
-        (Order(keys, 3), prompt(BAD)),
-        (Order(keys, 2, of_base=True), prompt(GOOD)),
-        (Order(of_base=True), Revision()),
+        (RunRequest(keys, 3), prompt(BAD)),
+        (RunRequest(keys, 2, of_base=True), prompt(GOOD)),
+        (RunRequest(of_base=True), Revision()),
     )
     assert [(marks(run), run.total, run.finding) for run in (change, base, live)] == [
         ("FPFPFP", 6, None),
@@ -75,13 +74,13 @@ def test_the_change_and_both_kinds_of_base_run_side_by_side_with_repeats(world, 
 
 
 def test_the_deployed_agents_version_is_named(world, platform):
-    [run] = carry_out(world, (Order(), Revision()))
+    [run] = carry_out(world, (RunRequest(), Revision()))
     assert (run.version, run.tested, run.finding) == (FIRST_VERSION[platform], None, None)
 
 
 def test_a_version_that_moves_between_runs_is_noticed(world):
     world.simulator.publishes_after = 1
-    first, second = carry_out(world, (Order(), Revision()), (Order(), Revision()))
+    first, second = carry_out(world, (RunRequest(), Revision()), (RunRequest(), Revision()))
     [found] = filter(None, [first.finding, second.finding])
     assert found.reason is Reason.CHANGE_UNPROVEN and "one version" in found.cause
 
@@ -99,7 +98,7 @@ def test_a_run_that_ignored_the_change_is_no_pass(world, platform, given):
 @pytest.mark.parametrize("ignored", [False, True])
 def test_the_proof_is_checked_after_an_early_stop(world, platform, ignored):
     setattr(world.simulator, IGNORES[platform], ignored)
-    [run] = carry_out(world, (Order(), prompt(BAD)), decided=lambda run: True)
+    [run] = carry_out(world, (RunRequest(), prompt(BAD)), decided=lambda run: True)
     assert not run.finished
     assert (run.tested, run.finding is not None) == (None if ignored else prompt(BAD).digest, ignored)
 
@@ -127,7 +126,7 @@ def test_run_id_of_another_change_is_no_pass(world):
 def test_a_base_that_cannot_be_sent_costs_nothing(world):
     base = revision_of(b'{"model": 1, "conversation_config": 1}', None)
     with pytest.raises(GateError) as raised:
-        carry_out(world, (Order(of_base=True), base))
+        carry_out(world, (RunRequest(of_base=True), base))
     assert "The base's version" in raised.value.finding.cause and world.starts == 0
 
 

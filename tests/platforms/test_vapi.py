@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from gate.model.order import Order
-from gate.model.revision import Revision
+from gate.model.run import RunRequest
+from gate.model.target import Revision
 from gate.simulator.server import Reply
 from tests.support.adapters import carry_out, prompt
 from tests.support.vapi import OUTAGES, TOOL
@@ -96,7 +96,7 @@ def test_both_sides_run_inline_on_one_reading_of_the_assistant(virtual):
     world = virtual("P", "vapi")
     live = world.agent.instructions
     world.simulator.publishes_after = 0
-    runs = carry_out(world, (Order(), prompt("New.")), (Order(of_base=True), Revision()))
+    runs = carry_out(world, (RunRequest(), prompt("New.")), (RunRequest(of_base=True), Revision()))
     assert [(run.version, run.finding) for run in runs] == [("v1", None)] * 2
     assert [run.instructions for run in world.simulator.runs] == ["New.", live]
     assert sent(world).keys() == {"name", "firstMessage", "model", "server"}

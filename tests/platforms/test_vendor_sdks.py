@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from gate.model.order import Order
+from gate.model.run import RunRequest
 from tests.support.adapters import carry_out, prompt
 from tests.support.sdk_driver import CHANGE
 from tests.support.world import AGENT, GUARDED_PYTHON, ROOT, cases
@@ -81,7 +81,7 @@ def test_the_sdk_sends_a_change_as_we_do(virtual, platform, state):
         vars(world.simulator).update(state)
     driven = drive(theirs, f"{platform}_change")
     assert driven.stdout.split() == ["passed", "failed", "failed"] * 2, driven.stderr
-    [run] = carry_out(ours, (Order(repeats=2), prompt(CHANGE)))
+    [run] = carry_out(ours, (RunRequest(repeats=2), prompt(CHANGE)))
     assert run.tested == prompt(CHANGE).digest
     assert distinct(ours) == distinct(theirs)
 

@@ -8,9 +8,9 @@ import httpx
 import pytest
 
 from gate.commands.connect import connect
-from gate.model.order import Order
 from gate.model.reason import Reason
-from gate.model.revision import Revision
+from gate.model.run import RunRequest
+from gate.model.target import Revision
 from gate.platforms import api, polling
 from gate.platforms.mastra import whole_run
 from gate.runtime.deadline import Deadline
@@ -54,7 +54,7 @@ def with_adapter(world, server, dataset, use):
 
 
 async def finish(adapter, *keys, meanwhile=None):
-    async with await adapter.start(Order(keys), Revision()) as handle:
+    async with await adapter.start(RunRequest(keys), Revision()) as handle:
         if meanwhile:
             await asyncio.to_thread(meanwhile, handle.run.id)
         return await handle.wait(lambda run: None)

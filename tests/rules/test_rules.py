@@ -2,7 +2,7 @@
 
 import pytest
 
-from gate.rules import names
+from gate.rules import matching
 from gate.simulator.agent import Exchange
 from tests.support.world import cases
 
@@ -36,8 +36,8 @@ def test_brackets_in_a_pattern_are_literal(virtual):
 
 
 def test_fail_fast_matches_each_name_once_however_often_it_polls(virtual, monkeypatch):
-    folded, casefolded = [], names.casefolded
-    monkeypatch.setattr(names, "casefolded", lambda name: folded.append(name) or casefolded(name))
+    folded, casefolded = [], matching.casefolded
+    monkeypatch.setattr(matching, "casefolded", lambda name: folded.append(name) or casefolded(name))
     world = virtual(cases("P" * 50, seconds=3))
     assert world.action(fail_fast="true", quarantine="Never matched once *").code == 0
     assert world.front.count("GET .*/runs/.") > 20 and folded.count("Case 1") == 1

@@ -6,10 +6,9 @@ from fractions import Fraction
 
 import pytest
 
-from gate.model.case import Case, Outcome
 from gate.model.policy import Policy
-from gate.model.run import Run
-from gate.model.verdict import Verdict
+from gate.model.reason import Verdict
+from gate.model.run import Case, Outcome, Run
 from gate.rules.evidence import Evidence
 from gate.rules.judge import judge
 from gate.simulator.agent import error

@@ -15,8 +15,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from gate.runtime.network import Network
-from gate.runtime.proxies import Proxies
+from gate.runtime.network import Network, Proxies
 from gate.simulator.server import Reply, Server
 from tests.runtime.proxy import Proxy
 

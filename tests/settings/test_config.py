@@ -123,12 +123,12 @@ def test_precedence_and_merge_keys(tmp_path, monkeypatch):
 )
 def test_a_mistake_names_its_place_and_cause(tmp_path, monkeypatch, text, message):
     resolved = settings(tmp_path, monkeypatch, text)
-    assert message in "\n".join(resolved.mistakes) and not resolved.suites
+    assert message in "\n".join(resolved.errors) and not resolved.suites
 
 
 def test_a_file_cannot_choose_which_vendor_gets_the_key(tmp_path, monkeypatch):
     text, key = "platform: retell\nagent-id: a", {"api-key": "for-another-vendor"}
-    assert "would choose which vendor" in settings(tmp_path, monkeypatch, text, **key).mistakes[0]
+    assert "would choose which vendor" in settings(tmp_path, monkeypatch, text, **key).errors[0]
     assert settings(tmp_path, monkeypatch, text, platform="retell", **key).suites
 
 

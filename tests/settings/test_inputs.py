@@ -5,7 +5,7 @@ import json
 import pytest
 
 from gate.model import values
-from gate.settings.catalogue import all_settings
+from gate.settings.declarations import all_settings
 from gate.settings.inputs import NATIVE_INPUTS
 from gate.settings.resolve import resolve
 

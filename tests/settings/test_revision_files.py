@@ -2,7 +2,7 @@
 
 import pytest
 
-from gate.settings.revision_files import configuration_in, revision_of
+from gate.settings.agent_files import configuration_in, revision_of
 
 
 @pytest.mark.parametrize(

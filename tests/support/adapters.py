@@ -5,10 +5,10 @@ import asyncio
 import httpx
 
 from gate.commands.connect import connect
-from gate.model.order import Order
+from gate.model.run import RunRequest
 from gate.runtime.deadline import Deadline
+from gate.settings.agent_files import revision_of
 from gate.settings.resolve import resolve
-from gate.settings.revision_files import revision_of
 
 
 async def prepared(world, client, **inputs):
@@ -37,7 +37,7 @@ async def finished(handle):
 
 async def one_run(adapter, order=None, revision=None):
     revision = adapter.target.revision if revision is None else revision
-    return await finished(await adapter.start(order or Order(), revision))
+    return await finished(await adapter.start(order or RunRequest(), revision))
 
 
 def prompt(text):

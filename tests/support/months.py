@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from gate.rules.history import KEPT_RUNS, Extent
+from gate.history.model import KEPT_RUNS, Extent
 from gate.simulator.agent import Agent
 from tests.support import loopback
 from tests.support.repository import Repository

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gate.rules import history_format
+from gate.history.format import parse_history
 from tests.support.github import REPOSITORY, pull
 from tests.support.world import Ran, pull_request
 
@@ -30,7 +30,7 @@ class Job:
 
     @property
     def pasts(self):
-        return {past.name: past for past in history_format.parse(self.history.encode())[0]}
+        return {past.name: past for past in parse_history(self.history.encode())[0]}
 
     @property
     def past(self):

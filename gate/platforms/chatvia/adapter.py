@@ -6,12 +6,9 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 
-from gate.model.finding import GateError
-from gate.model.order import Order
-from gate.model.reason import Reason
-from gate.model.revision import Revision
-from gate.model.run import Run
-from gate.model.target import Target
+from gate.model.reason import GateError, Reason
+from gate.model.run import Run, RunRequest
+from gate.model.target import Revision, Target
 from gate.platforms.chatvia import errors
 from gate.platforms.chatvia.agent import Agent
 from gate.platforms.chatvia.cap import against_cap, is_truncated
@@ -60,7 +57,7 @@ class Adapter(Platform[ChatviaOptions]):
             await self._tested.require(self._prompt_of(self.target.revision), NOT_STARTED)
         return self._plan()
 
-    async def start(self, order: Order, revision: Revision) -> Handle:
+    async def start(self, order: RunRequest, revision: Revision) -> Handle:
         async with self._starting:
             if not revision and not self.options.staging_agent_id:
                 return _Handle(self, self._runs, await self._runs.start(None), None, ours=True)

@@ -5,9 +5,8 @@ from datetime import datetime
 
 from pydantic import AwareDatetime, Field
 
-from gate.model.finding import GateError
-from gate.model.reason import Reason
-from gate.model.revision import Revision
+from gate.model.reason import GateError, Reason
+from gate.model.target import Revision
 from gate.platforms.api import Api
 from gate.platforms.chatvia.prompt import Prompt, trimmed
 from gate.platforms.instructions import NOT_STARTED, require_same

@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from gate.model.finding import finding
-from gate.model.reason import Reason
+from gate.model.reason import Reason, finding
 from gate.model.run import Run
 from gate.platforms.chatvia.options import ChatviaOptions
 

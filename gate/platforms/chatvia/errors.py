@@ -1,7 +1,6 @@
 """Chatvia's refusals, in our words."""
 
-from gate.model.finding import GateError
-from gate.model.reason import Reason
+from gate.model.reason import GateError, Reason
 from gate.platforms.error_reply import ErrorReply
 
 

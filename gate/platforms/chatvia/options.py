@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gate.model import values
-from gate.model.options import Options
 from gate.model.setting import setting, whole
-from gate.model.target import Target
+from gate.model.target import Options, Target
 from gate.platforms.chatvia.prompt import why_unwritable
 
 _MOST_CASES = 1_000_000

@@ -7,8 +7,7 @@ prompt now, and that nobody has written to it since before the run began.
 from dataclasses import dataclass
 from datetime import datetime
 
-from gate.model.finding import GateError
-from gate.model.reason import Reason
+from gate.model.reason import GateError, Reason
 from gate.platforms.chatvia.agent import TAKE_TURNS, Agent, State
 from gate.platforms.chatvia.prompt import Prompt
 from gate.platforms.instructions import CHANGED_MEANWHILE

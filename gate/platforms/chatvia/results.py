@@ -4,10 +4,8 @@ from datetime import datetime
 
 from pydantic import AwareDatetime, Field, StrictBool
 
-from gate.model.case import Case, Details, Outcome
-from gate.model.finding import Finding, finding
-from gate.model.reason import Reason
-from gate.model.run import Run
+from gate.model.reason import Finding, Reason, finding
+from gate.model.run import Case, Details, Outcome, Run
 from gate.platforms.wire import Count, Id, Number, Shown, Wire, contradiction, repeats, seconds_between, unknown_status
 
 # An outage is stored as an ordinary failure. The start of judge_rationale is the only sign of it.

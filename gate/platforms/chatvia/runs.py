@@ -4,8 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from datetime import datetime
 from itertools import takewhile
 
-from gate.model.finding import GateError
-from gate.model.reason import Reason
+from gate.model.reason import GateError, Reason
 from gate.model.run import Run
 from gate.platforms.api import Api
 from gate.platforms.chatvia.agent import Agent

@@ -2,8 +2,7 @@
 
 import re
 
-from gate.model.finding import GateError
-from gate.model.reason import Reason
+from gate.model.reason import GateError, Reason
 from gate.platforms.chatvia.agent import TAKE_TURNS, Agent, State, StateReply
 from gate.platforms.chatvia.prompt import Prompt
 from gate.platforms.instructions import NOT_STARTED

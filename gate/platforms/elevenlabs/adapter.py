@@ -7,14 +7,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from gate.model import values
-from gate.model.finding import GateError
-from gate.model.options import Options
-from gate.model.order import Order
-from gate.model.reason import Reason
-from gate.model.revision import Revision
-from gate.model.run import Run
+from gate.model.reason import GateError, Reason
+from gate.model.run import Run, RunRequest
 from gate.model.setting import setting
-from gate.model.target import Target
+from gate.model.target import Options, Revision, Target
 from gate.model.text import plural
 from gate.platforms.configuration import REAL_TOOLS, Unsendable, refusing_unsendable, without_echo
 from gate.platforms.elevenlabs import errors, override
@@ -84,7 +80,7 @@ class Adapter(Platform[_Options]):
         change = ", with this commit's change as an override" if self.target.revision else ""
         return f"one invocation of the agent's {len(self._tests)} attached tests{change}. {REAL_TOOLS}"
 
-    async def start(self, order: Order, revision: Revision) -> Handle:
+    async def start(self, order: RunRequest, revision: Revision) -> Handle:
         # A new invocation each time: resubmitting could show old verdicts, and falls back to the main branch.
         wanted = set(order.keys or self._tests)
         tests = {key: test for key, test in self._tests.items() if key in wanted}

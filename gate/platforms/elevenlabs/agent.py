@@ -6,8 +6,7 @@ from typing import Any
 
 from pydantic import AliasPath, Field, StrictBool
 
-from gate.model.finding import GateError
-from gate.model.reason import Reason
+from gate.model.reason import GateError, Reason
 from gate.platforms.api import Api
 from gate.platforms.wire import MAX_PAGES, Count, Id, Wire
 

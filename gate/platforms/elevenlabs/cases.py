@@ -4,7 +4,7 @@ import re
 
 from pydantic import AliasPath, Field, StrictBool
 
-from gate.model.case import Case, Details, Outcome
+from gate.model.run import Case, Details, Outcome
 from gate.platforms.elevenlabs.agent import Test
 from gate.platforms.wire import Id, Shown, Wire
 

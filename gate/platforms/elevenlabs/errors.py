@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from gate.model.finding import GateError
-from gate.model.reason import Reason
+from gate.model.reason import GateError, Reason
 from gate.platforms.configuration import field_name, refused_fields
 from gate.platforms.error_reply import ErrorReply
 

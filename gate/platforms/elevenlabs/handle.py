@@ -5,10 +5,9 @@ from collections.abc import Collection
 
 from pydantic import StrictBool
 
-from gate.model.finding import Finding, GateError, finding
-from gate.model.reason import Reason
-from gate.model.revision import Revision
+from gate.model.reason import Finding, GateError, Reason, finding
 from gate.model.run import Run
+from gate.model.target import Revision
 from gate.platforms.api import Api
 from gate.platforms.configuration import version_moved
 from gate.platforms.elevenlabs import override

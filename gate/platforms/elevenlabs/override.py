@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gate.model.revision import Revision
+from gate.model.target import Revision
 from gate.platforms.configuration import Unsendable, contains, field_name
 from gate.platforms.elevenlabs.agent import Agent
 

@@ -9,14 +9,10 @@ from urllib.parse import urlsplit
 import httpx
 
 from gate.model import values
-from gate.model.finding import GateError
-from gate.model.options import Options
-from gate.model.order import Order
-from gate.model.reason import Reason
-from gate.model.revision import Revision
-from gate.model.run import Run
+from gate.model.reason import GateError, Reason
+from gate.model.run import Run, RunRequest
 from gate.model.setting import LIST, setting
-from gate.model.target import Target
+from gate.model.target import Options, Revision, Target
 from gate.model.text import plural
 from gate.platforms import instructions
 from gate.platforms.allowance import Allowance
@@ -120,7 +116,7 @@ class Adapter(Platform[_Options]):
         demands = " and ".join(map(str, rules))
         return f"one run of {size} from version {pinned.version} of the dataset, where a case passes if {demands}"
 
-    async def start(self, order: Order, revision: Revision) -> Handle:
+    async def start(self, order: RunRequest, revision: Revision) -> Handle:
         if order.keys and self.chooses_cases:
             return await self._start_chosen(list(dict.fromkeys(order.keys)), revision)
         path = self._plan.dataset.experiments

@@ -3,9 +3,8 @@
 import re
 from typing import Any
 
-from gate.model.finding import GateError
-from gate.model.reason import Reason
-from gate.model.revision import Revision
+from gate.model.reason import GateError, Reason
+from gate.model.target import Revision
 from gate.model.values import ID
 from gate.platforms import instructions
 from gate.platforms.api import Api

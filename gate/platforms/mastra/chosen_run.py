@@ -4,11 +4,9 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from gate.model.case import Case
-from gate.model.finding import GateError
-from gate.model.reason import Reason
-from gate.model.revision import Revision
-from gate.model.run import Run
+from gate.model.reason import GateError, Reason
+from gate.model.run import Case, Run
+from gate.model.target import Revision
 from gate.platforms.api import Api
 from gate.platforms.handle import Handle
 from gate.platforms.mastra import agent

@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from gate.model.finding import GateError
-from gate.model.reason import Reason
+from gate.model.reason import GateError, Reason
 from gate.model.text import one_line
 from gate.platforms.api import Api
 from gate.platforms.mastra.listing import Listing

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from gate.model.case import Case, Details, Outcome
+from gate.model.run import Case, Details, Outcome
 from gate.platforms.mastra.pass_when import Rule, number, scorers_of
 from gate.platforms.mastra.replies import Result, Score
 from gate.platforms.wire import seconds_between, without_stack

@@ -3,8 +3,8 @@
 import json
 from collections import defaultdict
 
-from gate.model.case import Case
 from gate.model.reason import Reason
+from gate.model.run import Case
 from gate.platforms.api import Api
 from gate.platforms.mastra.listing import Listing
 from gate.platforms.mastra.plan import Plan

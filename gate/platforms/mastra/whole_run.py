@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from gate.model.finding import Finding, GateError, finding
-from gate.model.reason import Reason
-from gate.model.revision import Revision
+from gate.model.reason import Finding, GateError, Reason, finding
 from gate.model.run import Run
+from gate.model.target import Revision
 from gate.platforms.api import Api
 from gate.platforms.handle import Handle
 from gate.platforms.mastra import agent

@@ -4,14 +4,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from gate.model import values
-from gate.model.finding import GateError
-from gate.model.options import Options
-from gate.model.order import Order
-from gate.model.reason import Reason
-from gate.model.revision import Revision
-from gate.model.run import Run
+from gate.model.reason import GateError, Reason
+from gate.model.run import Run, RunRequest
 from gate.model.setting import setting
-from gate.model.target import Target
+from gate.model.target import Options, Revision, Target
 from gate.platforms.api import Api
 from gate.platforms.error_reply import ErrorReply
 from gate.platforms.handle import Handle
@@ -73,7 +69,7 @@ class Adapter(Platform[_Options]):
         on = "" if self._agent.version is None else f" on version {self._agent.version}"
         return f"one batch of {len(self._definitions)} test cases{on}, in which tools without a mock are really called"
 
-    async def start(self, order: Order, revision: Revision) -> Handle:
+    async def start(self, order: RunRequest, revision: Revision) -> Handle:
         expected = list(dict.fromkeys(order.keys)) or self._definitions
         body = {
             "response_engine": self._agent.response_engine.model_dump(exclude_none=True),

@@ -4,8 +4,7 @@ from typing import Generic, TypeVar
 
 from pydantic import StrictBool
 
-from gate.model.finding import GateError
-from gate.model.reason import Reason
+from gate.model.reason import GateError, Reason
 from gate.platforms.api import Api
 from gate.platforms.wire import MAX_PAGES, Wire, repeats
 

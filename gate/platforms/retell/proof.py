@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from gate.model.finding import GateError
-from gate.model.reason import Reason
-from gate.model.revision import Revision
+from gate.model.reason import GateError, Reason
+from gate.model.target import Revision
 from gate.platforms.api import Api
 from gate.platforms.instructions import CHANGED_MEANWHILE, NOT_STARTED, require_same
 from gate.platforms.retell.engine import Content, Engine

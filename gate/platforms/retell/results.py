@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from pydantic import AliasChoices, AliasPath, Field
 
-from gate.model.case import Case, Details, Outcome
-from gate.model.finding import Finding
+from gate.model.reason import Finding
+from gate.model.run import Case, Details, Outcome
 from gate.platforms.retell.engine import Engine
 from gate.platforms.wire import Count, Id, Number, Shown, Wire, contradiction, unknown_status
 

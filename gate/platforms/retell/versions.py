@@ -2,8 +2,7 @@
 
 import re
 
-from gate.model.finding import GateError
-from gate.model.reason import Reason
+from gate.model.reason import GateError, Reason
 from gate.platforms.api import Api
 from gate.platforms.retell.engine import KINDS, Engine
 from gate.platforms.wire import Shown, Wire

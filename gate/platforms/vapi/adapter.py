@@ -8,14 +8,10 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field
 
 from gate.model import values
-from gate.model.finding import GateError
-from gate.model.options import Options
-from gate.model.order import Order
-from gate.model.reason import Reason
-from gate.model.revision import Revision
-from gate.model.run import Run
+from gate.model.reason import GateError, Reason
+from gate.model.run import Run, RunRequest
 from gate.model.setting import setting
-from gate.model.target import Target
+from gate.model.target import Options, Revision, Target
 from gate.platforms.configuration import (
     REAL_TOOLS,
     Unsendable,
@@ -120,7 +116,7 @@ class Adapter(Platform[_Options]):
         agent = f"a copy of the {kind} with this commit's change" if self._claim else f"the {kind}"
         return f"one run of {len(self._simulations)} simulations against {agent}, in text mode. {REAL_TOOLS}"
 
-    async def start(self, order: Order, revision: Revision) -> Handle:
+    async def start(self, order: RunRequest, revision: Revision) -> Handle:
         claim = await self._claim_for(revision, of_base=order.of_base)
         with without_echo(sends_configuration=claim is not None):
             started = await self.api.start(RUNS, _Started, self._body(order, claim))
@@ -152,7 +148,7 @@ class Adapter(Platform[_Options]):
             self._live = stored.model_extra or {}
         return self._live
 
-    def _body(self, order: Order, claim: Claim | None) -> dict[str, Any]:
+    def _body(self, order: RunRequest, claim: Claim | None) -> dict[str, Any]:
         kind = self._pin.kind
         chosen = [{"type": "simulation", "simulationId": key} for key in dict.fromkeys(order.keys)]
         body: dict[str, Any] = {

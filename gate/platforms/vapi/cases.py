@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import AliasPath, ConfigDict, Field, StrictBool
 from pydantic.alias_generators import to_camel
 
-from gate.model.case import Case, Details, Outcome
+from gate.model.run import Case, Details, Outcome
 from gate.platforms.wire import Shown, Wire
 
 

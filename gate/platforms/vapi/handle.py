@@ -7,8 +7,7 @@ from typing import Any
 
 from pydantic import AliasPath, Field, model_validator
 
-from gate.model.finding import Finding, finding
-from gate.model.reason import Reason
+from gate.model.reason import Finding, Reason, finding
 from gate.model.run import Run
 from gate.platforms.api import Api
 from gate.platforms.configuration import version_moved

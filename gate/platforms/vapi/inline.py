@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from gate.model.revision import Revision
+from gate.model.target import Revision
 from gate.platforms.configuration import Unsendable, field_name
 
 _READ_ONLY = (

@@ -4,10 +4,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from gate.model.case import Outcome
-from gate.model.finding import GateError
-from gate.model.reason import Reason
-from gate.model.revision import Revision
+from gate.model.reason import GateError, Reason
+from gate.model.run import Outcome
+from gate.model.target import Revision
 from gate.platforms.configuration import contains
 from gate.platforms.instructions import first_difference
 from gate.platforms.vapi.cases import Item, grade

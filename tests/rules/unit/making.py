@@ -5,19 +5,16 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from string import ascii_lowercase
 
-from gate.model.case import Case
-from gate.model.order import Order
+from gate.history.baseline import baseline_of
+from gate.history.model import ABSENT, LETTERS, StoredRun, SuiteHistory, tally_of
 from gate.model.policy import Policy
-from gate.model.run import Run
-from gate.rules.baseline import baseline_of
-from gate.rules.evidence import Evidence, ExtraRun, Situation
-from gate.rules.history import Entry, Past
+from gate.model.run import Case, Run, RunRequest
+from gate.rules.case_test import RerunBudget, Trial
+from gate.rules.evidence import Evidence, Rerun, Situation
 from gate.rules.judge import judge
-from gate.rules.marks import ABSENT, MARKS, tally_of
-from gate.rules.next_runs import next_runs
-from gate.rules.trial import Means, Trial
+from gate.rules.reruns import next_reruns
 
-OUTCOMES = {mark: outcome for outcome, mark in MARKS.items()}
+OUTCOMES = {mark: outcome for outcome, mark in LETTERS.items()}
 STEADY = "P" * 30
 RULE = Policy(min_pass_rate=Decimal(0), max_regressions=0)
 CHOSEN = {"chooses_cases": True, "most_repeats": 10}
@@ -43,38 +40,38 @@ def day(number):
 
 
 def entry(number, **fields):
-    return replace(Entry(f"r{number}", f"c{number}", day(number)), **fields)
+    return replace(StoredRun(f"r{number}", f"c{number}", day(number)), **fields)
 
 
 def past(*strips):
     """One check a day. Shorter strips are of cases that came later."""
     length = max(map(len, strips), default=0)
     cases = {name: strip.rjust(length, ABSENT) for name, strip in zip(ascii_lowercase, strips, strict=False) if strip}
-    return Past(tuple(map(entry, range(length))), cases)
+    return SuiteHistory(tuple(map(entry, range(length))), cases)
 
 
 def evidence(marks, history=(), *extras, **situation):
     """Each extra run is a round."""
     first = run(marks) if isinstance(marks, str) else marks
-    before = history if isinstance(history, Past) else past(*history)
+    before = history if isinstance(history, SuiteHistory) else past(*history)
     baseline = baseline_of(before, commit=situation.get("commit"))
     return Evidence(first, baseline, Situation(**situation), extras, rounds=len(extras))
 
 
 def again(marks, keys="a", of_base=False, **fields):
     """One more whole run."""
-    return ExtraRun(Order(tuple(keys), of_base=of_base), run(marks, **fields))
+    return Rerun(RunRequest(tuple(keys), of_base=of_base), run(marks, **fields))
 
 
 def repeats(of_base=False, **marks):
     """One more run of chosen cases."""
     cases = tuple(case(name, mark) for name, strip in marks.items() for mark in strip if mark != ABSENT)
-    order = Order(tuple(marks), max(map(len, marks.values())), of_base)
-    return ExtraRun(order, Run(len(marks) * order.repeats, cases, finished=True))
+    order = RunRequest(tuple(marks), max(map(len, marks.values())), of_base)
+    return Rerun(order, Run(len(marks) * order.repeats, cases, finished=True))
 
 
 def filler(marks, **fields):
-    return ExtraRun(Order(fills_history=True), run(marks, **fields))
+    return Rerun(RunRequest(fills_history=True), run(marks, **fields))
 
 
 def reasons(known, **changes):
@@ -90,7 +87,7 @@ def classes(known, **changes):
 
 
 def orders(known, room=10**9, **changes):
-    return next_runs(known, judge(known, policy(**changes)), policy(**changes), room)
+    return next_reruns(known, judge(known, policy(**changes)), policy(**changes), room)
 
 
 def trial(history="", change="F", base="", key="a"):
@@ -104,4 +101,4 @@ def trials(*groups):
 
 
 def means(size=20, budget=40, chooses_cases=True, runs_base=False, rounds_done=0):
-    return Means(size, budget, chooses_cases, runs_base, rounds_done)
+    return RerunBudget(size, budget, chooses_cases, runs_base, rounds_done)

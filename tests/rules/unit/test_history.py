@@ -5,48 +5,51 @@ from dataclasses import replace
 
 import pytest
 
-from gate.model.finding import GateError
-from gate.model.reason import Reason
-from gate.model.subject import Subject
-from gate.rules.history import Entry, Extent, Past
-from gate.rules.history_format import FORMAT, MAX_BYTES, CorruptHistory, Stamp, dump, parse
-from gate.rules.ownership import lacking, owners_of, past_of, surely_owned
+from gate.history.format import FORMAT, MAX_BYTES, CorruptHistory, Stamp, dump_history, parse_history
+from gate.history.model import Extent, StoredRun, SuiteHistory, history_of, lacking, owners_of, surely_owned
+from gate.model.reason import GateError, Reason
+from gate.model.target import Subject
 from tests.rules.unit.making import day, entry, past
 
 
 def kept(*extents):
     runs = tuple(entry(number, extent=extent) for number, extent in enumerate(extents))
-    return [int(run.id[1:]) for run in Past().merge(Past(runs, {"a": "P" * len(runs)})).runs]
+    return [int(run.id[1:]) for run in SuiteHistory().merge(SuiteHistory(runs, {"a": "P" * len(runs)})).runs]
 
 
 def test_a_merge_orders_runs_by_time_and_fills_the_gaps():
-    ours = Past((entry(0), entry(2)), {"a": "PF", "b": "FP"}, "ours", "digest")
-    theirs = Past((entry(1),), {"a": "?", "c": "P"}, "theirs")
+    ours = SuiteHistory((entry(0), entry(2)), {"a": "PF", "b": "FP"}, "ours", "digest")
+    theirs = SuiteHistory((entry(1),), {"a": "?", "c": "P"}, "theirs")
     cases = {"a": "P?F", "b": "F-P", "c": "-P-"}
-    assert ours.merge(theirs) == Past((entry(0), entry(1), entry(2)), cases, "ours", "digest")
+    assert ours.merge(theirs) == SuiteHistory((entry(0), entry(1), entry(2)), cases, "ours", "digest")
 
 
 def test_a_run_in_both_copies_is_kept_once_with_our_marks():
-    assert past("PF").merge(Past((entry(1, at=day(5)),), {"a": "P"})) == past("PF")
+    assert past("PF").merge(SuiteHistory((entry(1, at=day(5)),), {"a": "P"})) == past("PF")
 
 
 def test_runs_without_ids_are_told_apart_by_check_and_place():
-    runs = (Entry(None, "c", day(0)), Entry(None, "c", day(0)), Entry(None, "c", day(1)), Entry(None, "d", day(1)))
-    whole = Past(runs, {"a": "PFPF"})
+    runs = (
+        StoredRun(None, "c", day(0)),
+        StoredRun(None, "c", day(0)),
+        StoredRun(None, "c", day(1)),
+        StoredRun(None, "d", day(1)),
+    )
+    whole = SuiteHistory(runs, {"a": "PFPF"})
     assert whole.merge(whole) == whole
-    assert Past(runs[2:], {"a": "PF"}).merge(whole) == whole
+    assert SuiteHistory(runs[2:], {"a": "PF"}).merge(whole) == whole
 
 
 def test_runs_without_a_time_come_first():
-    assert past("P").merge(Past((Entry("old", None),), {"a": "F"})).cases == {"a": "FP"}
+    assert past("P").merge(SuiteHistory((StoredRun("old", None),), {"a": "F"})).cases == {"a": "FP"}
 
 
 def test_merging_nothing_changes_nothing():
-    assert Past(name="x").merge(Past()) == Past(name="x")
+    assert SuiteHistory(name="x").merge(SuiteHistory()) == SuiteHistory(name="x")
 
 
 def test_a_case_leaves_with_its_last_run():
-    assert Past().merge(past("F" + "P" * 30, "P" + "-" * 30)).cases == {"a": "P" * 30}
+    assert SuiteHistory().merge(past("F" + "P" * 30, "P" + "-" * 30)).cases == {"a": "P" * 30}
 
 
 def test_each_extent_has_its_own_room():
@@ -74,7 +77,7 @@ STORED = {
     "written": {"branch": "main", "job": 7, "includes": [1, 8]},
     "suites": {"é": {"subject": "digest", "runs": [RUN], "cases": {"a": "B"}}},
 }
-HISTORY = (Past((Entry("r", "c", day(0), Extent.PART, ("s",), True),), {"a": "B"}, "é", "digest"),)
+HISTORY = (SuiteHistory((StoredRun("r", "c", day(0), Extent.PART, ("s",), True),), {"a": "B"}, "é", "digest"),)
 STAMP = Stamp("main", 7, frozenset({8, 1}))
 
 
@@ -83,18 +86,20 @@ def stored(**changes):
 
 
 def test_the_stored_form_is_fixed():
-    assert dump(HISTORY, STAMP) == json.dumps(STORED, indent=1, ensure_ascii=False) + "\n"
-    assert parse(stored()) == (HISTORY, STAMP)
+    assert dump_history(HISTORY, STAMP) == json.dumps(STORED, indent=1, ensure_ascii=False) + "\n"
+    assert parse_history(stored()) == (HISTORY, STAMP)
 
 
 def test_every_mark_and_a_run_without_a_time_survive_storing():
-    history = (past("PFBKS?-P"), Past((Entry(None, None, extent=Extent.EXTRA),), {"a": "P"}, "other"))
-    assert parse(dump(history).encode()) == (history, None)
+    history = (past("PFBKS?-P"), SuiteHistory((StoredRun(None, None, extent=Extent.EXTRA),), {"a": "P"}, "other"))
+    assert parse_history(dump_history(history).encode()) == (history, None)
 
 
 def test_the_first_version_is_still_read():
     suites = {"s": {"runs": [{"id": "r", "commit": None}], "cases": {"a": "P"}}}
-    assert parse(stored(version=1, suites=suites))[0] == (Past((Entry("r", None),), {"a": "P"}, "s"),)
+    assert parse_history(stored(version=1, suites=suites))[0] == (
+        SuiteHistory((StoredRun("r", None),), {"a": "P"}, "s"),
+    )
 
 
 @pytest.mark.parametrize(
@@ -110,22 +115,22 @@ def test_the_first_version_is_still_read():
 )
 def test_a_corrupt_history_says_why(content, why):
     with pytest.raises(CorruptHistory) as caught:
-        parse(content)
+        parse_history(content)
     found = caught.value.finding
     assert (found.reason, found.cause, found.quotes) == (Reason.HISTORY_UNAVAILABLE, "The history is corrupt.", (why,))
     assert found.remedy.startswith("Restore or delete")
 
 
 def test_the_size_limit_is_exact():
-    assert parse(stored().ljust(MAX_BYTES))[0] == HISTORY
+    assert parse_history(stored().ljust(MAX_BYTES))[0] == HISTORY
     with pytest.raises(CorruptHistory) as caught:
-        parse(stored().ljust(MAX_BYTES + 1))
+        parse_history(stored().ljust(MAX_BYTES + 1))
     assert caught.value.finding.quotes == ("it is larger than 16 MiB",)
 
 
 def test_a_later_version_is_not_called_corrupt():
     with pytest.raises(GateError) as caught:
-        parse(stored(version=3))
+        parse_history(stored(version=3))
     found = caught.value.finding
     assert found.reason is Reason.HISTORY_UNAVAILABLE
     assert found.cause.startswith("The history has a format version")
@@ -136,28 +141,28 @@ OWNERS = {"Sales": Subject("vapi", "1"), "Help": Subject("vapi", "2")}
 
 
 def test_a_past_is_owned_by_subject_then_name_then_title():
-    assert owners_of(Past(name="Sales", subject=OWNERS["Help"].digest), OWNERS) == ["Help"]
-    assert owners_of(Past(name="SALES", subject="other"), OWNERS) == ["Sales"]
-    assert owners_of(Past(name="vapi 2"), OWNERS) == ["Help"]
-    assert owners_of(Past(name="other"), OWNERS) == []
+    assert owners_of(SuiteHistory(name="Sales", subject=OWNERS["Help"].digest), OWNERS) == ["Help"]
+    assert owners_of(SuiteHistory(name="SALES", subject="other"), OWNERS) == ["Sales"]
+    assert owners_of(SuiteHistory(name="vapi 2"), OWNERS) == ["Help"]
+    assert owners_of(SuiteHistory(name="other"), OWNERS) == []
 
 
 def test_a_suite_gets_all_its_pasts_under_its_present_name():
-    history = (replace(past("P"), name="sales"), Past((entry(1),), {"a": "F"}, "vapi 1"), past("FFF"))
-    assert past_of("Sales", OWNERS, history) == replace(past("PF"), name="Sales", subject=OWNERS["Sales"].digest)
+    history = (replace(past("P"), name="sales"), SuiteHistory((entry(1),), {"a": "F"}, "vapi 1"), past("FFF"))
+    assert history_of("Sales", OWNERS, history) == replace(past("PF"), name="Sales", subject=OWNERS["Sales"].digest)
     assert lacking(OWNERS, history) == {"Help"}
 
 
 def test_another_steps_past_is_taken_by_its_subject_and_never_by_its_name():
-    assert surely_owned(Past(name="other", subject=OWNERS["Help"].digest), {"Help": OWNERS["Help"]}, [])
-    assert not surely_owned(Past(name="Help", subject="other"), OWNERS, ["Help"])
+    assert surely_owned(SuiteHistory(name="other", subject=OWNERS["Help"].digest), {"Help": OWNERS["Help"]}, [])
+    assert not surely_owned(SuiteHistory(name="Help", subject="other"), OWNERS, ["Help"])
 
 
 def test_a_past_without_a_subject_is_taken_only_by_a_suite_that_has_none_yet():
-    assert surely_owned(Past(name="help"), OWNERS, ["Help"])
-    assert not surely_owned(Past(name="help"), OWNERS, ["Sales"])
+    assert surely_owned(SuiteHistory(name="help"), OWNERS, ["Help"])
+    assert not surely_owned(SuiteHistory(name="help"), OWNERS, ["Sales"])
 
 
 def test_the_job_that_made_a_run_is_stored():
-    stored = Past((entry(0, job=7),), {"a": "P"}, "Sales")
-    assert parse(dump((stored,), None).encode())[0][0].runs[0].job == 7
+    stored = SuiteHistory((entry(0, job=7),), {"a": "P"}, "Sales")
+    assert parse_history(dump_history((stored,), None).encode())[0][0].runs[0].job == 7

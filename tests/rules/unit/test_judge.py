@@ -5,14 +5,12 @@ from decimal import Decimal
 
 import pytest
 
-from gate.model.finding import finding
-from gate.model.reason import Reason
+from gate.model.reason import Reason, Verdict, finding
 from gate.model.run import Run
-from gate.model.verdict import Verdict
+from gate.rules.classify import JudgedCase
 from gate.rules.evidence import Evidence
-from gate.rules.judge import judge
-from gate.rules.judgement import Counts, JudgedCase, Judgement
-from gate.rules.threshold import CoinToss, coin_toss
+from gate.rules.judge import Judgement, judge
+from gate.rules.threshold import CoinToss, Counts, coin_toss
 from tests.rules.unit.making import RULE, STEADY, again, case, causes, evidence, policy, reasons, run
 
 FAILED_RUN = finding(Reason.RUN_FAILED)

@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+from gate.history.model import keys_of, name_in, outcomes_of
 from gate.model.run import Run
 from gate.rules.difference import Difference, difference
-from gate.rules.marks import keys_of, marks_of, name_in
-from gate.rules.names import matcher
-from gate.rules.paths import patterns, touches
+from gate.rules.matching import matcher, patterns, touches
 from tests.rules.unit.making import case, run
 
 
@@ -39,7 +38,7 @@ def test_no_pattern_matches_nothing():
 def test_cases_of_one_name_are_numbered_best_outcome_first():
     cases = (case("a", "F"), case("a", "P"), case(" b\n"), case("a", "?"))
     assert keys_of(cases) == ["a\t3", "a", "b", "a\t2"]
-    assert marks_of(Run(4, cases)) == {"a": "P", "a\t2": "?", "a\t3": "F", "b": "P"}
+    assert outcomes_of(Run(4, cases)) == {"a": "P", "a\t2": "?", "a\t3": "F", "b": "P"}
     assert name_in("a b\t2") == "a b"
 
 

@@ -6,14 +6,12 @@ from random import Random
 
 import pytest
 
-from gate.model.finding import finding
-from gate.model.order import Order
-from gate.model.reason import Reason
-from gate.model.run import Run
-from gate.rules.evidence import Evidence, ExtraRun
-from gate.rules.history import Extent, Past
-from gate.rules.next_runs import decided, runs_to_fill
-from gate.rules.trial import MOST_ROUNDS
+from gate.history.model import Extent, SuiteHistory
+from gate.model.reason import Reason, finding
+from gate.model.run import Run, RunRequest
+from gate.rules.case_test import MOST_ROUNDS
+from gate.rules.evidence import Evidence, Rerun
+from gate.rules.reruns import decided, runs_to_fill
 from tests.rules.unit.making import (
     CHOSEN,
     ON_BASE,
@@ -32,14 +30,17 @@ from tests.rules.unit.making import (
 
 HISTORY, ONE_FAILS = [STEADY] * 10, "F" + "P" * 9
 FAILED_RUN = finding(Reason.RUN_FAILED)
-FILL = Order(fills_history=True)
+FILL = RunRequest(fills_history=True)
 
 
 def test_a_suspect_is_repeated_as_the_platform_allows():
-    assert orders(evidence(ONE_FAILS, HISTORY)) == [Order(("a",))]
-    assert orders(evidence(ONE_FAILS, ["PPP"] * 10, **CHOSEN)) == [Order(("a",), 2)]
-    assert orders(evidence(ONE_FAILS, ["PPP"] * 10, chooses_cases=True)) == [Order(("a",))] * 2
-    assert orders(evidence(ONE_FAILS, runs_base=True, **CHOSEN)) == [Order(("a",), 2), Order(("a",), 2, of_base=True)]
+    assert orders(evidence(ONE_FAILS, HISTORY)) == [RunRequest(("a",))]
+    assert orders(evidence(ONE_FAILS, ["PPP"] * 10, **CHOSEN)) == [RunRequest(("a",), 2)]
+    assert orders(evidence(ONE_FAILS, ["PPP"] * 10, chooses_cases=True)) == [RunRequest(("a",))] * 2
+    assert orders(evidence(ONE_FAILS, runs_base=True, **CHOSEN)) == [
+        RunRequest(("a",), 2),
+        RunRequest(("a",), 2, of_base=True),
+    ]
 
 
 def test_repeats_that_one_run_cannot_hold_are_split():
@@ -73,13 +74,13 @@ def test_nothing_is_bought_without_a_sound_question(known):
 def test_nothing_is_bought_that_cannot_change_the_verdict_except_on_the_base_branch():
     for settled in ({"max_regressions": 1}, {"min_pass_rate": Decimal(100)}):
         assert orders(evidence(ONE_FAILS, HISTORY), **settled) == []
-        assert orders(evidence(ONE_FAILS, HISTORY, **ON_BASE), **settled) == [Order(("a",))]
+        assert orders(evidence(ONE_FAILS, HISTORY, **ON_BASE), **settled) == [RunRequest(("a",))]
     assert orders(evidence(ONE_FAILS, HISTORY, **ON_BASE), max_regressions=None) == []
 
 
 def test_no_round_is_started_that_the_time_left_cannot_hold():
     assert [len(orders(evidence(ONE_FAILS, HISTORY), room)) for room in (9, 10)] == [0, 1]
-    assert [orders(evidence(ONE_FAILS, HISTORY, **CHOSEN), room) for room in (0, 1)] == [[], [Order(("a",))]]
+    assert [orders(evidence(ONE_FAILS, HISTORY, **CHOSEN), room) for room in (0, 1)] == [[], [RunRequest(("a",))]]
 
 
 def test_the_history_is_filled_five_runs_at_a_time():
@@ -99,7 +100,7 @@ def test_no_history_is_bought_while_half_of_a_run_is_ungraded():
 
 
 def test_partial_runs_fill_only_a_partial_history():
-    before = Past((entry(0, extent=Extent.PART),), {"a": "P"})
+    before = SuiteHistory((entry(0, extent=Extent.PART),), {"a": "P"})
     firsts = (run("PPP"), run("PPP", partial=True), run("PP-"))
     assert [runs_to_fill(evidence(first, before, **ON_BASE), policy(baseline_runs=3)) for first in firsts] == [2, 1, 1]
 
@@ -108,32 +109,32 @@ def test_filling_costs_neither_budget_nor_a_round():
     filled = evidence("PPP").after([filler("PPP")])
     assert (filled.spent, filled.rounds) == (0, 0)
     confirmed = filled.after([filler("PPP"), again("PPP")]).after([again("PPP")])
-    assert (confirmed.spent, confirmed.rounds, len(confirmed.extra_runs)) == (6, 2, 4)
+    assert (confirmed.spent, confirmed.rounds, len(confirmed.reruns)) == (6, 2, 4)
 
 
 def test_an_order_costs_the_cases_that_really_run():
-    assert evidence("PPP", **CHOSEN).cost(Order(("a", "b"), 4)) == 8
-    assert evidence("PPP", **CHOSEN).cost(Order(repeats=2)) == 6
-    assert evidence("PPP").cost(Order(("a",), 2)) == 6
+    assert evidence("PPP", **CHOSEN).cost(RunRequest(("a", "b"), 4)) == 8
+    assert evidence("PPP", **CHOSEN).cost(RunRequest(repeats=2)) == 6
+    assert evidence("PPP").cost(RunRequest(("a",), 2)) == 6
     assert Evidence().size == 0
 
 
 def test_cases_of_one_name_count_only_once_all_are_in():
     twins = (case("a"), case("a", "F"), case("b"))
     known = evidence(Run(3, twins, finished=True))
-    assert list(known.results(ExtraRun(Order(), Run(3, twins[1:])))) == ["b"]
-    assert list(known.results(ExtraRun(Order(), Run(3, twins[1:], finished=True)))) == ["a", "b"]
-    assert list(known.results(ExtraRun(Order(), Run(3, twins)))) == ["a", "a\t2", "b"]
+    assert list(known.results(Rerun(RunRequest(), Run(3, twins[1:])))) == ["b"]
+    assert list(known.results(Rerun(RunRequest(), Run(3, twins[1:], finished=True)))) == ["a", "b"]
+    assert list(known.results(Rerun(RunRequest(), Run(3, twins)))) == ["a", "a\t2", "b"]
 
 
 def test_the_base_branch_confirms_a_mend():
     broken = ["PPB", "PPB", "PPP"]
-    assert orders(evidence("PFP", broken, **ON_BASE, **CHOSEN)) == [Order(("a",), 2)]
-    assert orders(evidence("P?P", broken, **ON_BASE)) == [Order(("a",))] * 2
-    assert orders(evidence("P?P", broken, **ON_BASE), confirm_runs=1) == [Order(("a",))]
-    assert orders(evidence("PPP", broken, **ON_BASE), confirm_runs=1) == [Order(("a", "b"))]
-    assert orders(evidence("PPP", broken, **ON_BASE, **CHOSEN), room=3) == [Order(("a", "b"))]
-    assert orders(evidence("PPP", broken, repeats(a="PP", b="P"), **ON_BASE, **CHOSEN)) == [Order(("b",))]
+    assert orders(evidence("PFP", broken, **ON_BASE, **CHOSEN)) == [RunRequest(("a",), 2)]
+    assert orders(evidence("P?P", broken, **ON_BASE)) == [RunRequest(("a",))] * 2
+    assert orders(evidence("P?P", broken, **ON_BASE), confirm_runs=1) == [RunRequest(("a",))]
+    assert orders(evidence("PPP", broken, **ON_BASE), confirm_runs=1) == [RunRequest(("a", "b"))]
+    assert orders(evidence("PPP", broken, **ON_BASE, **CHOSEN), room=3) == [RunRequest(("a", "b"))]
+    assert orders(evidence("PPP", broken, repeats(a="PP", b="P"), **ON_BASE, **CHOSEN)) == [RunRequest(("b",))]
 
 
 def test_no_mend_is_confirmed_without_hope_need_or_means():
@@ -188,7 +189,7 @@ def test_no_check_exceeds_its_budget_its_room_or_its_rounds(seed):
         results = []
         for order in ordered:
             chosen = repeats(**{key: marks(order.repeats) for key in order.keys}).run
-            results.append(ExtraRun(order, chosen if known.situation.chooses_cases else run(marks(size))))
+            results.append(Rerun(order, chosen if known.situation.chooses_cases else run(marks(size))))
         known = known.after(results)
         assert known.rounds <= MOST_ROUNDS
     assert known.spent <= confirm_runs * size

@@ -5,15 +5,23 @@ from math import exp, prod, sqrt
 import pytest
 from pytest import approx
 
-from gate.rules.gap import gap
-from gate.rules.marks import tally_of
-from gate.rules.odds import Proof, Results, convicts, odds_broken, shortest_proof
-from gate.rules.prior import Prior, fit_prior, log_chance
-from gate.rules.scales import Scales, scales_for
-from gate.rules.tally import Tally, total
+from gate.history.model import Tally, tally_of, total
+from gate.rules.case_test import (
+    Parameters,
+    Prior,
+    Proof,
+    Results,
+    fit_prior,
+    is_regression,
+    log_chance,
+    odds_broken,
+    shortest_proof,
+)
+from gate.rules.classify import parameters_for
+from gate.rules.suite_test import mantel_haenszel_z
 from tests.rules.unit.making import STEADY, means, trials
 
-SCALES = Scales(Prior(1.8, 0.2), cases=20, bar=27.0, stale_chance=0.0, base_passes=0)
+SCALES = Parameters(Prior(1.8, 0.2), cases=20, bar=27.0, stale_chance=0.0, base_passes=0)
 WITH_BASE = SCALES._replace(stale_chance=0.01, base_passes=5)
 
 
@@ -96,29 +104,29 @@ def test_a_proof_counts_only_the_runs_still_to_come():
 
 def test_one_failure_never_convicts():
     alone = SCALES._replace(cases=1)
-    assert [convicts(alone, results("P" * 1000, change)) for change in ("F", "FF")] == [False, True]
+    assert [is_regression(alone, results("P" * 1000, change)) for change in ("F", "FF")] == [False, True]
 
 
 def test_a_tiny_suite_does_not_lower_the_proof_below_a_hundred_to_one():
     for cases in (1, 2):
         tiny = SCALES._replace(cases=cases, bar=1.0)
-        assert [convicts(tiny, results("P" * runs, "FF")) for runs in (3, 5)] == [False, True]
+        assert [is_regression(tiny, results("P" * runs, "FF")) for runs in (3, 5)] == [False, True]
 
 
 @pytest.mark.parametrize(
     ("base", "expected"), [("PPPP", False), ("PPPPP", True), ("P" * 6 + "FFF", False), ("P" * 7 + "FFF", True)]
 )
 def test_a_conviction_needs_the_base_to_pass_now(base, expected):
-    assert convicts(WITH_BASE, results(STEADY, "F" * 30, base)) is expected
+    assert is_regression(WITH_BASE, results(STEADY, "F" * 30, base)) is expected
 
 
 @pytest.mark.parametrize(("budget", "bar"), [(0, 8.8), (40, 8.8), (100, 12), (200, 22)])
 def test_the_bar_rises_with_the_whole_runs_in_reach(budget, bar):
-    assert scales_for(trials((20, STEADY, "P")), means(budget=budget, chooses_cases=False)).bar == bar
+    assert parameters_for(trials((20, STEADY, "P")), means(budget=budget, chooses_cases=False)).bar == bar
 
 
 def test_the_bar_does_not_fall_as_the_budget_is_spent():
-    assert scales_for(trials((20, STEADY, "PPP", "PP")), means(budget=20, chooses_cases=False)).bar == 12
+    assert parameters_for(trials((20, STEADY, "PPP", "PP")), means(budget=20, chooses_cases=False)).bar == 12
 
 
 @pytest.mark.parametrize(("runs", "bar"), [(60, 4), (30, 4), (15, 4 * sqrt(2)), (1, 4 * sqrt(30)), (0, 4 * sqrt(30))])
@@ -129,22 +137,24 @@ def test_a_short_history_raises_the_bar(runs, bar):
 
 def test_the_scales_follow_the_means():
     steady = trials((20, STEADY, "P"))
-    assert scales_for(steady, means())[1:] == (20, 27, 0, 0)
-    assert scales_for(steady, means(runs_base=True))[1:] == (20, 27, 0.01, 5)
-    assert scales_for([], means(budget=100, chooses_cases=False, runs_base=True))[1:] == (1, 10, 0.01, 1)
-    assert [scales_for(steady, means(size, runs_base=True)).base_passes for size in (1, 5, 9)] == [1, 2, 4]
+    assert parameters_for(steady, means())[1:] == (20, 27, 0, 0)
+    assert parameters_for(steady, means(runs_base=True))[1:] == (20, 27, 0.01, 5)
+    assert parameters_for([], means(budget=100, chooses_cases=False, runs_base=True))[1:] == (1, 10, 0.01, 1)
+    assert [parameters_for(steady, means(size, runs_base=True)).base_passes for size in (1, 5, 9)] == [1, 2, 4]
 
 
 def test_the_history_is_distrusted_once_many_cases_stray():
     suites = [trials((failing, STEADY, "F"), (10, STEADY, "P")) for failing in (2, 3)]
     suites.append(trials((3, "PF" * 15, "F"), (10, STEADY, "P")))
-    assert [scales_for(suite, means(runs_base=True)).stale_chance for suite in suites] == [0.01, 0.99, 0.01]
+    assert [parameters_for(suite, means(runs_base=True)).stale_chance for suite in suites] == [0.01, 0.99, 0.01]
 
 
 def test_the_gap_is_the_mantel_haenszel_statistic():
     worse, same, better = (Tally(3, 1), Tally(1, 2)), (Tally(1, 1), Tally(1, 1)), (Tally(0, 1), Tally(1, 0))
-    assert gap([worse] * 3 + [same, better]) == approx((3 * 5 / 7 - 1 / 2) / sqrt(3 * 24 / 49 + 1 / 3 + 1 / 4))
-    assert gap([worse] * 2 + [same]) == 0
+    assert mantel_haenszel_z([worse] * 3 + [same, better]) == approx(
+        (3 * 5 / 7 - 1 / 2) / sqrt(3 * 24 / 49 + 1 / 3 + 1 / 4)
+    )
+    assert mantel_haenszel_z([worse] * 2 + [same]) == 0
 
 
 def test_after_two_failures_a_pass_on_the_base_can_be_the_more_telling_run():

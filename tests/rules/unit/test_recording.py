@@ -5,10 +5,9 @@ from datetime import timedelta
 
 import pytest
 
-from gate.model.finding import finding
-from gate.model.reason import Reason
-from gate.rules.evidence import Evidence, ExtraRun, Situation
-from gate.rules.history import Entry, Extent, Past
+from gate.history.model import Extent, StoredRun, SuiteHistory
+from gate.model.reason import Reason, finding
+from gate.rules.evidence import Evidence, Rerun, Situation
 from gate.rules.judge import judge
 from gate.rules.recording import check_time, recorded
 from tests.rules.unit.making import (
@@ -36,20 +35,20 @@ def record(first, history=(), *extras, confirm_runs=2, **situation):
 
 def test_each_repeat_is_a_column():
     extra = repeats(a="PFP", b="?P-")
-    found = record(run("FP?", id="x"), (), ExtraRun(extra.order, replace(extra.run, id="y")), **CHOSEN)
-    first = Entry("x", "new", day(40), Extent.WHOLE, ("scope",))
+    found = record(run("FP?", id="x"), (), Rerun(extra.request, replace(extra.run, id="y")), **CHOSEN)
+    first = StoredRun("x", "new", day(40), Extent.WHOLE, ("scope",))
     later = [replace(first, id=name, extent=Extent.EXTRA) for name in ("y", "y#2", "y#3")]
-    assert found == Past((first, *later), {"a": "FPFP", "b": "P?P-", "c": "?---"})
+    assert found == SuiteHistory((first, *later), {"a": "FPFP", "b": "P?P-", "c": "?---"})
     assert [each.id for each in record("P", (), repeats(a="PP"), **CHOSEN).runs] == [None] * 3
 
 
 @pytest.mark.parametrize("first", [run("P", finished=False), run("P", finding=finding(Reason.RUN_FAILED)), run("??")])
 def test_a_first_run_that_is_incomplete_or_ungraded_is_not_recorded(first):
-    assert record(first) == Past()
+    assert record(first) == SuiteHistory()
 
 
 def test_no_run_leaves_no_record():
-    assert recorded(Evidence(), judge(Evidence(), policy()), day(0), ()) == Past()
+    assert recorded(Evidence(), judge(Evidence(), policy()), day(0), ()) == SuiteHistory()
 
 
 def test_runs_of_the_base_unfinished_runs_and_ungraded_runs_are_left_out():
@@ -102,7 +101,7 @@ def time_of(known, commit, now, job=None, tests_commit=True):
 
 
 def test_a_check_comes_after_all_that_it_has_read():
-    assert time_of(Past(), "c", 9) == day(9)
+    assert time_of(SuiteHistory(), "c", 9) == day(9)
     assert time_of(past("PPP"), "new", 9) == day(9)
     assert time_of(past("PPP"), "new", 0) == day(2) + MOMENT
 
@@ -111,11 +110,11 @@ def test_an_old_job_that_tests_its_own_files_joins_its_commit():
     assert time_of(past("PPPP"), "c2", 9) == day(3) - MOMENT
     assert time_of(past("PPP"), "c0", 9, tests_commit=False) == day(9)
     assert time_of(past("PPP"), "c2", 9) == day(9)
-    assert time_of(Past((Entry("x", None, day(0)), Entry("y", "c", day(1)))), None, 9) == day(9)
+    assert time_of(SuiteHistory((StoredRun("x", None, day(0)), StoredRun("y", "c", day(1)))), None, 9) == day(9)
 
 
 def test_an_old_job_that_was_never_recorded_comes_before_the_newer_jobs_of_other_commits():
-    known = Past(tuple(entry(number, job=10 * number) for number in (1, 2, 3)))
+    known = SuiteHistory(tuple(entry(number, job=10 * number) for number in (1, 2, 3)))
     assert time_of(known, "lost", 9, job=15) == day(2) - MOMENT
     assert time_of(known, "lost", 9, job=20) == day(3) - MOMENT
     assert time_of(known, "c3", 9, job=25) == day(9)

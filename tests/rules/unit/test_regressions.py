@@ -5,9 +5,8 @@ from decimal import Decimal
 
 import pytest
 
-from gate.rules.history import Extent, Past
+from gate.history.model import Extent, SuiteHistory, Tally
 from gate.rules.judge import judge
-from gate.rules.tally import Tally
 from tests.rules.unit.making import (
     CHOSEN,
     ON_BASE,
@@ -202,7 +201,7 @@ def test_an_outage_of_one_repeat_is_not_taken_for_a_whole_run():
     [(Extent.WHOLE, False, "new"), (Extent.PART, True, "new"), (Extent.PART, False, "no-baseline")],
 )
 def test_a_case_is_new_only_to_a_history_that_would_have_had_it(extent, partial, classification):
-    history = Past((entry(0, extent=extent),), {"a": "P"})
+    history = SuiteHistory((entry(0, extent=extent),), {"a": "P"})
     assert classes(evidence(run("PF", partial=partial), history)) == [None, classification]
 
 

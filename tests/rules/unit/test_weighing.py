@@ -2,13 +2,11 @@
 
 import pytest
 
-from gate.rules.losses import Loss, Losses
-from gate.rules.odds import Proof, Results, odds_broken
-from gate.rules.prior import Prior
-from gate.rules.rounds import Round, next_round
-from gate.rules.scales import Scales, scales_for
-from gate.rules.tally import Tally
-from gate.rules.weighing import Standing, runs_wanted, weigh
+from gate.history.model import Tally
+from gate.rules.case_test import Parameters, Prior, Proof, Results, odds_broken
+from gate.rules.classify import Standing, parameters_for, runs_wanted, weigh
+from gate.rules.reruns import Round, next_round
+from gate.rules.suite_test import Loss, Losses
 from tests.rules.unit.making import STEADY, means, trials
 
 BOTH = means(runs_base=True)
@@ -151,7 +149,7 @@ def test_a_case_beyond_proof_gets_ten_runs_a_side_to_show_a_flake(base, wanted):
 
 
 def test_a_faint_suspicion_is_worth_single_runs_but_not_a_whole_one():
-    scales = Scales(Prior(1.8, 0.2), cases=100, bar=8.8, stale_chance=0.0, base_passes=0)
+    scales = Parameters(Prior(1.8, 0.2), cases=100, bar=8.8, stale_chance=0.0, base_passes=0)
     faint = Results(Tally(9, 1), Tally(), Tally(1, 2))
     assert 0.0025 < odds_broken(scales, faint) < 0.03
     assert runs_wanted(scales, faint, means(100, 2000))
@@ -164,5 +162,5 @@ def test_a_whole_run_of_one_case_costs_one():
 
 @pytest.mark.parametrize(("left", "learns"), [(WHOLE_BOTH, True), (BOTH, False)])
 def test_only_whole_runs_of_the_base_show_how_flaky_the_suite_is(left, learns):
-    steady, flaky = (scales_for(trials((20, "", "P", base)), left).prior for base in ("PPPP", "PFPF"))
+    steady, flaky = (parameters_for(trials((20, "", "P", base)), left).prior for base in ("PPPP", "PFPF"))
     assert (steady != flaky) is learns

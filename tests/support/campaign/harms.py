@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from gate.rules import history_format
-from gate.rules.marks import FAIL, plain
+from gate.history.format import parse_history
+from gate.history.model import FAIL, plain
 from tests.support import elevenlabs, retell, vapi
 from tests.support.campaign.faults import CUSTOMER
 from tests.support.campaign.played import FILE_SECRET
@@ -129,7 +129,7 @@ def _false_mark(played):
 
 
 def _failures(history):
-    pasts = history_format.parse(history.encode())[0] if history else ()
+    pasts = parse_history(history.encode())[0] if history else ()
     return Counter({key: plain(strip).count(FAIL) for past in pasts for key, strip in past.cases.items()})
 
 

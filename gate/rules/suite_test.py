@@ -1,15 +1,33 @@
-"""Many small losses: the suite passes less often, though no single case is shown to be broken."""
+"""The statistical test of the whole suite: it passes less often, though no single case is shown to be broken."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import lru_cache
-from math import comb, exp, log
+from math import comb, exp, log, sqrt
 
-from gate.rules.gap import FEWEST_CASES, gap
-from gate.rules.prior import REMEMBERED, Prior, log_chance
-from gate.rules.tally import Tally, total
-from gate.rules.trial import Means, Trial
+from gate.history.model import Tally, total
+from gate.rules.case_test import REMEMBERED, Prior, RerunBudget, Trial, log_chance
+
+# Fewer cases than this are not "many".
+FEWEST_CASES = 3
+
+
+def mantel_haenszel_z(pairs: Sequence[tuple[Tally, Tally]]) -> float:
+    """The Mantel-Haenszel statistic: the change's excess of failures, in standard deviations."""
+    excess = variance = 0.0
+    worse = 0
+    for base, change in pairs:
+        both = base.plus(change)
+        expected = both.failed * change.runs / both.runs
+        excess += change.failed - expected
+        variance += base.runs * change.runs * both.passed * both.failed / (both.runs**2 * (both.runs - 1))
+        if change.failed > expected:
+            worse += 1
+    if worse < FEWEST_CASES:
+        return 0.0
+    return excess / sqrt(variance)
+
 
 # The loss that is looked for: this share of the cases passes half as often.
 HARMED_SHARE = 1 / 3
@@ -41,16 +59,16 @@ class Losses:
     after: Tally
 
 
-def weigh_losses(settled: Sequence[Trial], pending: Sequence[Trial], prior: Prior, means: Means) -> Losses:
+def weigh_losses(settled: Sequence[Trial], pending: Sequence[Trial], prior: Prior, budget: RerunBudget) -> Losses:
     """Pending cases may yet be convicted one by one, so they can keep the question open but cannot decide it."""
     trials = [*settled, *pending]
-    if _convicts(settled, prior, means):
+    if _convicts(settled, prior, budget):
         finding = Loss.CONVICTED
-    elif _worth_more_runs(trials, prior, means):
+    elif _worth_more_runs(trials, prior, budget):
         finding = Loss.OPEN
     else:
         finding = Loss.NO
-    pairs = _fresh_pairs(trials, means) if means.runs_base else _history_pairs(trials, means)
+    pairs = _fresh_pairs(trials, budget) if budget.runs_base else _history_pairs(trials, budget)
     return Losses(finding, len(pairs), total(before for before, _ in pairs), total(after for _, after in pairs))
 
 
@@ -63,26 +81,26 @@ def _many_failed(trials: Sequence[Trial]) -> bool:
     return sum(trial.change.failed > 0 for trial in trials) >= FEWEST_CASES
 
 
-def _convicts(trials: Sequence[Trial], prior: Prior, means: Means) -> bool:
+def _convicts(trials: Sequence[Trial], prior: Prior, budget: RerunBudget) -> bool:
     history_convicts = _log_odds(trials, prior) >= CONVICTING_LOG_ODDS
-    if not means.runs_base:
+    if not budget.runs_base:
         # With a short history the odds lean on the prior. The gap does not.
         pairs = [(trial.history, trial.change) for trial in trials if trial.history.runs and trial.change.runs]
-        return history_convicts and gap(pairs) >= CONFIRMING_GAP
+        return history_convicts and mantel_haenszel_z(pairs) >= CONFIRMING_GAP
     needed = CONFIRMING_GAP if history_convicts else CONVICTING_GAP
-    return gap(_fresh_pairs(trials, means)) >= needed
+    return mantel_haenszel_z(_fresh_pairs(trials, budget)) >= needed
 
 
-def _worth_more_runs(trials: Sequence[Trial], prior: Prior, means: Means) -> bool:
-    if means.affordable == 0 or means.budget < means.size:
+def _worth_more_runs(trials: Sequence[Trial], prior: Prior, budget: RerunBudget) -> bool:
+    if budget.affordable == 0 or budget.left < budget.size:
         return False
     if not _many_failed(trials):
         return False
-    if means.runs_base and all(trial.base.runs for trial in trials):
-        return gap(_fresh_pairs(trials, means)) >= OPEN_GAP
+    if budget.runs_base and all(trial.base.runs for trial in trials):
+        return mantel_haenszel_z(_fresh_pairs(trials, budget)) >= OPEN_GAP
     if _log_odds(trials, prior) > OPEN_LOG_ODDS:
         return True
-    return means.runs_base and gap(_fresh_pairs(trials, means)) >= OPEN_GAP
+    return budget.runs_base and mantel_haenszel_z(_fresh_pairs(trials, budget)) >= OPEN_GAP
 
 
 def _log_odds(trials: Sequence[Trial], prior: Prior) -> float:
@@ -105,17 +123,17 @@ def _log_factor(prior: Prior, history: Tally, change: Tally) -> float:
     return log(min(1 - HARMED_SHARE + HARMED_SHARE * halved, LARGEST_FACTOR))
 
 
-def _fresh_pairs(trials: Sequence[Trial], means: Means) -> list[tuple[Tally, Tally]]:
+def _fresh_pairs(trials: Sequence[Trial], budget: RerunBudget) -> list[tuple[Tally, Tally]]:
     """Where only suspects were run on the base, the failure that singled each out must not count against it."""
     compared = [trial for trial in trials if trial.base.runs]
-    singled_out = means.chooses_cases and len(compared) < len(trials)
+    singled_out = budget.chooses_cases and len(compared) < len(trials)
     pairs = [(trial.base, _without_first_failure(trial) if singled_out else trial.change) for trial in compared]
     return [(base, change) for base, change in pairs if change.runs]
 
 
-def _history_pairs(trials: Sequence[Trial], means: Means) -> list[tuple[Tally, Tally]]:
+def _history_pairs(trials: Sequence[Trial], budget: RerunBudget) -> list[tuple[Tally, Tally]]:
     compared = [trial for trial in trials if trial.history.runs and trial.change.runs]
-    return [(trial.history, _first_result(trial) if means.chooses_cases else trial.change) for trial in compared]
+    return [(trial.history, _first_result(trial) if budget.chooses_cases else trial.change) for trial in compared]
 
 
 def _without_first_failure(trial: Trial) -> Tally:

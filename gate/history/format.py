@@ -6,10 +6,8 @@ from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
 
-from gate.model.finding import GateError
-from gate.model.reason import Reason
-from gate.rules.history import Entry, Extent, History, Past
-from gate.rules.marks import ABSENT, FAILURES, PASS, UNGRADED
+from gate.history.model import ABSENT, FAILURES, PASS, UNGRADED, Extent, History, StoredRun, SuiteHistory
+from gate.model.reason import GateError, Reason
 
 FORMAT, VERSION = "agent-eval-gate/history", 2
 MAX_BYTES = 16 * 2**20
@@ -65,17 +63,21 @@ class _File(_Stored):
     suites: dict[str, _Suite]
 
 
-def dump(history: History, stamp: Stamp | None = None) -> str:
+def dump_history(history: History, stamp: Stamp | None = None) -> str:
     written = {"branch": stamp.branch, "job": stamp.job, "includes": sorted(stamp.includes)} if stamp else None
     suites = {
-        past.name: {"subject": past.subject, "runs": [_dump_run(run) for run in past.runs], "cases": past.cases}
-        for past in history
+        suite_history.name: {
+            "subject": suite_history.subject,
+            "runs": [_dump_run(run) for run in suite_history.runs],
+            "cases": suite_history.cases,
+        }
+        for suite_history in history
     }
     document = {"format": FORMAT, "version": VERSION, "written": written, "suites": suites}
     return json.dumps(document, indent=1, ensure_ascii=False) + "\n"
 
 
-def _dump_run(run: Entry) -> dict[str, object]:
+def _dump_run(run: StoredRun) -> dict[str, object]:
     return {
         "id": run.id,
         "commit": run.commit,
@@ -87,7 +89,7 @@ def _dump_run(run: Entry) -> dict[str, object]:
     }
 
 
-def parse(content: bytes) -> tuple[History, Stamp | None]:
+def parse_history(content: bytes) -> tuple[History, Stamp | None]:
     try:
         file = _File.model_validate(_document(content))
     except ValidationError as error:
@@ -113,11 +115,12 @@ def _document(content: bytes) -> dict[str, object]:
     return document
 
 
-def _past(name: str, suite: _Suite) -> Past:
+def _past(name: str, suite: _Suite) -> SuiteHistory:
     for key, strip in suite.cases.items():
         if len(strip) != len(suite.runs) or strip.strip(PASS + FAILURES + UNGRADED + ABSENT):
             raise CorruptHistory(f"the outcomes of {key!r} do not fit its runs")
     runs = (
-        Entry(run.id, run.commit, run.at, _EXTENTS[run.extent], run.scope, run.losses, run.job) for run in suite.runs
+        StoredRun(run.id, run.commit, run.at, _EXTENTS[run.extent], run.scope, run.losses, run.job)
+        for run in suite.runs
     )
-    return Past(tuple(runs), suite.cases, name, suite.subject)
+    return SuiteHistory(tuple(runs), suite.cases, name, suite.subject)

@@ -1,11 +1,15 @@
-"""Settings that are each valid, but cannot be honoured together."""
+"""Finds settings that are each valid, but cannot be honoured together or where the gate runs."""
 
+import os
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from itertools import permutations
+from typing import Any
 
-from gate.rules.names import casefolded
-from gate.settings.step import Step
-from gate.settings.suite import Suite
+from gate.model.text import casefolded
+from gate.runtime import files
+from gate.settings.declarations import COMMON, Step, Suite
+from gate.settings.reading import UNTYPABLE, Layer, Reading
 
 
 def conflicts(suite: Suite, step: Step, *, in_actions: bool) -> Iterator[tuple[str, str]]:
@@ -50,3 +54,22 @@ def _overwritten(suites: Sequence[Suite]) -> Iterator[tuple[str, str]]:
                 "suites",
                 f"the agent {overwritten!r} is overwritten by one suite and used by another. Give each its own.",
             )
+
+
+_READ = ("config", "instructions-file", "agent-file", "base-file")
+_WRITTEN = ("history-file", "json-report", "junit-report")
+
+
+def without_wrong_paths(step: Step, layers: list[Layer], reading: Reading) -> Step:
+    """Reports are written on wrong settings too, so a path that is refused must not stay in force."""
+    read = ((name, layer[name].text) for layer in layers for name in _READ if name in layer)
+    taken = {os.path.realpath(text): name for name, text in read if not UNTYPABLE.search(text)}
+    refused: dict[str, Any] = {}
+    for name in _WRITTEN:
+        if path := getattr(step, COMMON[name].attribute):
+            other = taken.setdefault(os.path.realpath(path), name)
+            why = f"is also {other}. Choose another path" if other != name else files.why_unwritable(path)
+            if why:
+                reading.error(layers[0], name, f"{path} {why}.")
+                refused[COMMON[name].attribute] = None
+    return replace(step, **refused)

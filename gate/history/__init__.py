@@ -1,0 +1,1 @@
+"""The base branch's stored runs. No I/O and no clock."""

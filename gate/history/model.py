@@ -1,0 +1,211 @@
+"""The stored runs of a base branch, suite by suite: their outcomes, how two copies merge, and whose they are."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from enum import StrEnum
+from operator import itemgetter
+from typing import NamedTuple
+
+from gate.model.run import Case, Outcome, Run
+from gate.model.target import Subject
+from gate.model.text import casefolded
+
+
+class Tally(NamedTuple):
+    """Ungraded results are in neither count."""
+
+    passed: int = 0
+    failed: int = 0
+
+    @property
+    def runs(self) -> int:
+        return self.passed + self.failed
+
+    def plus(self, other: "Tally") -> "Tally":
+        return Tally(self.passed + other.passed, self.failed + other.failed)
+
+    def mirrored(self) -> "Tally":
+        return Tally(passed=self.failed, failed=self.passed)
+
+
+def total(tallies: Iterable[Tally]) -> Tally:
+    passed = failed = 0
+    for tally in tallies:
+        passed += tally.passed
+        failed += tally.failed
+    return Tally(passed, failed)
+
+
+PASS, FAIL, UNGRADED, ABSENT = "P", "F", "?", "-"
+BROKE = "B"
+"""It failed, and that check confirmed a break."""
+STILL_BROKEN = "K"
+"""It failed, and was known to be broken."""
+SUSPECTED = "S"
+"""It failed, and that check ended before it could tell a break from chance."""
+FAILURES = FAIL + BROKE + STILL_BROKEN + SUSPECTED
+_PLAIN = str.maketrans(dict.fromkeys(FAILURES, FAIL))
+LETTERS = {Outcome.PASSED: PASS, Outcome.UNGRADED: UNGRADED, Outcome.FAILED: FAIL}
+
+
+def keys_of(cases: Sequence[Case]) -> list[str]:
+    """A distinct key for each case.
+
+    Cases that share a name arrive in any order, so they are numbered best outcome first: the second key then
+    means "at least two of them passed", which holds from one run to the next.
+    """
+    keys = [case.history_key for case in cases]
+    seen: Counter[str] = Counter()
+    for outcome in Outcome:
+        for index, case in enumerate(cases):
+            if case.outcome is outcome:
+                name = keys[index]
+                seen[name] += 1
+                if seen[name] > 1:
+                    keys[index] = f"{name}\t{seen[name]}"
+    return keys
+
+
+def name_in(key: str) -> str:
+    return key.partition("\t")[0]
+
+
+def outcomes_of(run: Run) -> dict[str, str]:
+    return {key: LETTERS[case.outcome] for key, case in zip(keys_of(run.cases), run.cases, strict=True)}
+
+
+def plain(strip: str) -> str:
+    """The marks with every kind of failure as FAIL."""
+    return strip.translate(_PLAIN)
+
+
+def graded(strip: str) -> str:
+    return strip.replace(UNGRADED, "").replace(ABSENT, "")
+
+
+def outcomes_in(cases: Iterable[Case]) -> str:
+    return "".join(LETTERS[case.outcome] for case in cases)
+
+
+def tally_of(outcomes: str) -> Tally:
+    return Tally(outcomes.count(PASS), outcomes.count(FAIL))
+
+
+KEPT_RUNS = 30
+"""Of whole runs, and as many again of partial ones."""
+KEPT_EXTRA_RUNS = 120
+_BEFORE_ALL = datetime.min.replace(tzinfo=UTC)
+
+
+class Extent(StrEnum):
+    WHOLE = "whole"
+    PART = "part"
+    """It was meant for a part of the suite, or some results were lost."""
+    EXTRA = "extra"
+    """It says something of few cases, as a confirming run does, and so pushes no other kind out."""
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    """One run, or one repeat of a run."""
+
+    id: str | None
+    commit: str | None
+    at: datetime | None = None
+    """When its check began. The runs of one check share it."""
+    extent: Extent = Extent.WHOLE
+    scope: tuple[str, ...] = ()
+    losses: bool = False
+    """Its check confirmed that many cases got worse."""
+    job: int | None = None
+    """The forge's number for the workflow run, which a second attempt keeps."""
+
+
+@dataclass(frozen=True)
+class SuiteHistory:
+    """One suite's runs, oldest first. Each case has one mark for each run."""
+
+    runs: tuple[StoredRun, ...] = ()
+    cases: dict[str, str] = field(default_factory=dict)
+    name: str = ""
+    subject: str | None = None
+    """The digest of what was tested, by which a renamed suite finds it."""
+
+    def merge(self, other: "SuiteHistory") -> "SuiteHistory":
+        """Both pasts in order of time, each run once, and without the oldest if there are too many."""
+        runs = self.runs + other.runs
+        places: dict[object, int] = {}
+        for place, identity in enumerate([*_identities(self.runs), *_identities(other.runs)]):
+            places.setdefault(identity, place)
+        kept = _newest(sorted(places.values(), key=lambda place: runs[place].at or _BEFORE_ALL), runs)
+        if not kept:
+            return self
+        pick = itemgetter(*kept)
+        ours, theirs = ABSENT * len(self.runs), ABSENT * len(other.runs)
+        cases = {}
+        for key in sorted({*self.cases, *other.cases}):
+            strip = "".join(pick(self.cases.get(key, ours) + other.cases.get(key, theirs)))
+            if strip.strip(ABSENT):
+                cases[key] = strip
+        return replace(self, runs=tuple(runs[place] for place in kept), cases=cases)
+
+
+History = tuple[SuiteHistory, ...]
+
+
+def _identities(runs: Sequence[StoredRun]) -> Iterator[object]:
+    """A run without an id is known by its check, and by its place among that check's runs."""
+    seen: Counter[object] = Counter()
+    for run in runs:
+        seen[run.commit, run.at] += 1
+        yield run.id or (run.commit, run.at, seen[run.commit, run.at])
+
+
+def _newest(places: list[int], runs: Sequence[StoredRun]) -> list[int]:
+    room = {Extent.WHOLE: KEPT_RUNS, Extent.PART: KEPT_RUNS, Extent.EXTRA: KEPT_EXTRA_RUNS}
+    kept = []
+    for place in reversed(places):
+        extent = runs[place].extent
+        # Nothing outlives the whole runs of its time.
+        if room[extent] and room[Extent.WHOLE]:
+            room[extent] -= 1
+            kept.append(place)
+    return kept[::-1]
+
+
+Owners = Mapping[str, Subject]
+"""The suites of a step, by name."""
+
+
+def history_of(name: str, owners: Owners, history: History) -> SuiteHistory:
+    """Empty if the history has nothing on the suite."""
+    merged = SuiteHistory(name=name, subject=owners[name].digest)
+    for suite_history in history:
+        if name in owners_of(suite_history, owners):
+            merged = merged.merge(suite_history)
+    return merged
+
+
+def owners_of(suite_history: SuiteHistory, owners: Owners) -> list[str]:
+    """The subject comes first, so that two suites can swap their names."""
+    by_subject = [name for name, subject in owners.items() if subject.digest == suite_history.subject]
+    by_name = [name for name in owners if casefolded(name) == casefolded(suite_history.name)]
+    by_title = [name for name, subject in owners.items() if subject.title == suite_history.name]
+    return by_subject or by_name or by_title
+
+
+def lacking(owners: Owners, histories: Iterable[SuiteHistory]) -> set[str]:
+    """The suites that have no past yet."""
+    return owners.keys() - {name for suite_history in histories for name in owners_of(suite_history, owners)}
+
+
+def surely_owned(suite_history: SuiteHistory, owners: Owners, wanted: Collection[str]) -> bool:
+    """For a past in another step's history, where a suite of the same name may test something else.
+
+    Format 1 has no subjects, so there a name must do, but only for a suite that has no past yet.
+    """
+    if suite_history.subject is None:
+        return any(name in wanted for name in owners_of(suite_history, owners))
+    return any(subject.digest == suite_history.subject for subject in owners.values())

@@ -1,0 +1,71 @@
+"""What the gate asks of a platform."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+from gate.model.run import Run, RunRequest
+from gate.model.target import Capabilities, Revision
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What `prepare` found out, in the words that `eval-gate check` prints."""
+
+    action: str
+    """What a start would run."""
+    location: str
+    """Where the platform is, such as "at https://chat.example.com"."""
+    contacted: bool
+    unchecked: str
+    """What cannot be found out for free."""
+
+
+class Handle(Protocol):
+    """One open run. Leaving its `async with` block cancels an unfinished run of ours, where the platform can."""
+
+    run: Run
+    """Its last known state."""
+    cancelled: bool | None
+    """Whether the platform agreed to cancel. None if it was not asked."""
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether the run may still be going on."""
+
+    async def __aenter__(self) -> Self: ...
+
+    async def __aexit__(self, *_: object) -> None: ...
+
+    async def read(self) -> Run:
+        """The run as it stands, with the cases that are done."""
+
+    async def wait(self, on_progress: Callable[[Run], None], decided: Callable[[Run], bool] | None = None) -> Run:
+        """The finished run, or its last known state with a finding. The wait ends early once `decided` says so."""
+
+    def wake(self) -> None:
+        """Makes `wait` ask `decided` at once."""
+
+
+class Platform(Protocol):
+    @property
+    def title(self) -> str: ...
+
+    @property
+    def capabilities(self) -> Capabilities:
+        """Final only after `prepare`."""
+
+    async def prepare(self) -> Plan:
+        """Does all that is free, so that wrong settings show before a run is paid for."""
+
+    async def start(self, request: RunRequest, revision: Revision) -> Handle:
+        """Starts a paid run. Several may be open at once.
+
+        `revision` is the target's own, or the base's if the request is for that. An empty base is the live agent.
+        """
+
+    def attach(self, run_id: str) -> Handle:
+        """A handle on a run that someone else started."""
+
+    async def previous(self, run_id: str) -> Run | None:
+        """The agent's latest completed run before this one, where the platform keeps it."""
