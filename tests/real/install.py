@@ -1,4 +1,4 @@
-"""Installs pinned builds of the real servers into the user's cache: `python -m tests.real.install`."""
+"""Installs pinned builds of the real servers and eval runners into the user's cache: `python -m tests.real.install`."""
 
 import fcntl
 import hashlib
@@ -6,12 +6,16 @@ import os
 import shutil
 import subprocess
 import sys
+import venv
 from pathlib import Path
 
 GITEA_VERSION = "1.25.5"
 NODE_VERSION = "24.16.0"
 
-_NPM_FILES = [Path(__file__).parent / "npm" / name for name in ("package.json", "package-lock.json")]
+_HERE = Path(__file__).parent
+_MASTRA_PINS = [_HERE / "npm/package.json", _HERE / "npm/package-lock.json"]
+_PROMPTFOO_PINS = [_HERE / "promptfoo/package.json", _HERE / "promptfoo/package-lock.json"]
+_RUNNERS_PINS = _HERE.parent.parent / "requirements/runners.txt"
 _MARKER = "installed"
 
 
@@ -28,9 +32,22 @@ def node_home():
 
 
 def mastra_home():
-    """Named after the pins, so that changing one asks for a new install."""
-    pins = b"".join(path.read_bytes() for path in _NPM_FILES)
-    return cache() / f"mastra-{hashlib.sha256(pins).hexdigest()[:12]}"
+    return _named_after("mastra", _MASTRA_PINS)
+
+
+def promptfoo_home():
+    return _named_after("promptfoo", _PROMPTFOO_PINS)
+
+
+def runners_home():
+    """A Python environment without the gate: pytest and its common plugins, uv and pydantic-evals."""
+    return _named_after("runners", [_RUNNERS_PINS])
+
+
+def _named_after(name, pins):
+    """Changing a pin then asks for a new install."""
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in pins)).hexdigest()
+    return cache() / f"{name}-{digest[:12]}"
 
 
 def is_installed(*homes):
@@ -40,7 +57,9 @@ def is_installed(*homes):
 def install():
     _once(gitea_home(), lambda home: _from_conda_forge(home, f"gitea={GITEA_VERSION}"))
     _once(node_home(), lambda home: _from_conda_forge(home, f"nodejs={NODE_VERSION}"))
-    _once(mastra_home(), _from_npm)
+    _once(mastra_home(), lambda home: _from_npm(home, _MASTRA_PINS))
+    _once(promptfoo_home(), lambda home: _from_npm(home, _PROMPTFOO_PINS))
+    _once(runners_home(), lambda home: _from_pip(home, _RUNNERS_PINS))
 
 
 def _once(home, fill):
@@ -66,14 +85,21 @@ def _from_conda_forge(home, package):
     sys.exit(f"Cannot install {package}: put micromamba, mamba or conda on PATH.")
 
 
-def _from_npm(home):
+def _from_npm(home, pins):
     home.mkdir()
-    for path in _NPM_FILES:
+    for path in pins:
         shutil.copy(path, home)
     programs = node_home() / "bin"
     environment = os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
     options = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"]
     subprocess.run([programs / "npm", "ci", *options], cwd=home, env=environment, check=True)
+
+
+def _from_pip(home, lock):
+    venv.create(home, symlinks=True)
+    pip = [sys.executable, "-m", "pip", "--python", home / "bin/python", "install"]
+    options = ["--quiet", "--disable-pip-version-check", "--require-hashes", "--no-deps"]
+    subprocess.run([*pip, *options, "-r", lock], check=True)
 
 
 if __name__ == "__main__":
