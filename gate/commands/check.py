@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
 
 from gate.commands.boundary import collecting
-from gate.commands.connect import connect
 from gate.commands.context import Context
 from gate.commands.footing import Footing, find_footing
 from gate.forge.reader import Reader
@@ -15,7 +13,8 @@ from gate.history.model import SuiteHistory
 from gate.model.policy import Policy
 from gate.model.reason import MISCONFIGURED, PASSED, UNDECIDED, Finding, GateError, Reason
 from gate.model.text import plural
-from gate.platforms.platform import Platform
+from gate.platforms import connect
+from gate.platforms.interface import Platform
 from gate.report import terminal
 from gate.runtime.log import Log
 from gate.runtime.signals import Signals
@@ -30,9 +29,11 @@ async def check(settings: Settings, around: Surroundings, log: Log, signals: Sig
     with collecting(findings, log):
         if settings.errors:
             raise GateError(Reason.BAD_SETTINGS, *settings.errors)
-        async with around.network.async_client() as client:
+        async with connect(
+            [(s.platform, s.target) for s in settings.suites], around.network, context.deadline
+        ) as adapters:
             log.line("✅ The settings are valid.")
-            pairs = zip(settings.suites, connect(settings.suites, client, context.deadline), strict=True)
+            pairs = zip(settings.suites, adapters, strict=True)
             of_suites = [found for suite, adapter in pairs for found in await _check_suite(suite, adapter, context)]
         if context.history.error and settings.step.history_file and not of_suites:
             raise context.history.error
@@ -42,21 +43,21 @@ async def check(settings: Settings, around: Surroundings, log: Log, signals: Sig
     return _exit_code(findings)
 
 
-async def _check_suite(suite: Suite, platform: Platform[Any], context: Context) -> list[Finding]:
+async def _check_suite(suite: Suite, platform: Platform, context: Context) -> list[Finding]:
     log = context.log
     findings: list[Finding] = []
     with collecting(findings, log):
         plan = await platform.prepare()
         if suite.run_id:
             await platform.attach(suite.run_id).read()
-        icon, tried = ("✅", "answers") if platform.api.requests else ("❔", "was not contacted")
-        log.line(f"{icon} {suite.title}: {platform.title} at {suite.target.base_url} {tried}.")
-        log.line(f"   It would judge run {suite.run_id}." if suite.run_id else f"   It would start {plan}.")
+        icon, tried = ("✅", "answers") if plan.contacted else ("❔", "was not contacted")
+        log.line(f"{icon} {suite.title}: {platform.title} {plan.location} {tried}.")
+        log.line(f"   It would judge run {suite.run_id}." if suite.run_id else f"   It would start {plan.action}.")
         log.line(f"   To pass: {'; '.join(_rules(suite.policy))}.")
         for line in _comparison(await find_footing(suite, context), context):
             log.line(f"   {line}")
         names = ", and the names in critical and quarantine" if suite.policy.critical or suite.policy.quarantine else ""
-        log.line(f"   Not checked: {platform.unchecked}{names}.")
+        log.line(f"   Not checked: {plan.unchecked}{names}.")
     _show(f"{suite.title}: ", findings, context)
     return findings
 

@@ -47,8 +47,8 @@ class Conclusion:
         suite, footing = self._suite, self._footing
         same = footing.base is not None and footing.base.same_as(suite.target.revision)
         return Situation(
-            self._platform.chooses_cases,
-            self._platform.most_repeats,
+            self._platform.capabilities.chooses_cases,
+            self._platform.capabilities.most_repeats,
             may_start=not suite.run_id,
             of_files=bool(suite.files),
             runs_base=footing.base is not None and not same,
@@ -64,7 +64,7 @@ class Conclusion:
         """Where the two sides take turns, the base's is not paid for if the change's has decided."""
         policy = self._suite.policy
         turns = [orders]
-        if self._platform.takes_turns:
+        if self._platform.capabilities.takes_turns:
             turns = [list(side) for _, side in groupby(orders, lambda order: order.of_base)]
         done: list[Rerun] = []
 
@@ -80,7 +80,7 @@ class Conclusion:
     def _record(self, evidence: Evidence, judgement: Judgement, began: datetime) -> None:
         past, suite = self._footing.past, self._suite
         if past is not None and evidence.situation.records:
-            tests_commit = bool(suite.files) or self._platform.built_from_commit
+            tests_commit = bool(suite.files) or self._platform.capabilities.built_from_commit
             at = check_time(past, evidence.situation, began, tests_commit=tests_commit)
             self.past = past.merge(recorded(evidence, judgement, at, suite.subject.scope))
 

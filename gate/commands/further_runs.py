@@ -10,7 +10,7 @@ from gate.model.reason import Finding
 from gate.model.run import Run, RunRequest
 from gate.model.target import Revision
 from gate.model.text import plural
-from gate.platforms.handle import Handle
+from gate.platforms.interface import Handle
 from gate.rules.evidence import Rerun
 
 

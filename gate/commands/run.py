@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from gate.commands.boundary import collecting, saving
-from gate.commands.connect import connect
 from gate.commands.context import Context
 from gate.commands.skipping import is_skipped
 from gate.commands.suite_gate import SuiteGate
@@ -15,6 +14,7 @@ from gate.forge.surroundings import Surroundings
 from gate.forge.wishes import Wishes
 from gate.model.reason import Finding, GateError, Reason
 from gate.model.text import Redactor
+from gate.platforms import connect
 from gate.runtime.log import Log
 from gate.runtime.signals import Signals
 from gate.settings.declarations import Settings, Suite
@@ -63,8 +63,7 @@ class GateStep:
     async def _gate(self, suites: Sequence[Suite], context: Context) -> "list[SuiteResult]":
         if not suites:
             return []
-        async with self.around.network.async_client() as client:
-            adapters = connect(suites, client, context.deadline)
+        async with connect([(s.platform, s.target) for s in suites], self.around.network, context.deadline) as adapters:
             gates = [SuiteGate(suite, adapter, context) for suite, adapter in zip(suites, adapters, strict=True)]
             results = await asyncio.gather(*(gate.run() for gate in gates))
         if pasts := [gate.past for gate in gates if gate.past is not None]:

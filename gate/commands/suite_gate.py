@@ -6,14 +6,14 @@ The rules and the reports are a third of the gate's modules. They are imported w
 import asyncio
 from datetime import UTC, datetime
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from gate.commands.boundary import collecting
 from gate.commands.context import Context
 from gate.commands.footing import Footing, find_footing
 from gate.commands.suite_runs import SuiteRuns
 from gate.model.reason import Finding
-from gate.platforms.platform import Platform
+from gate.platforms.interface import Platform
 from gate.runtime.deadline import background
 from gate.settings.declarations import Suite
 
@@ -27,7 +27,7 @@ _HEAD_START_SECONDS = 0.05
 
 
 class SuiteGate:
-    def __init__(self, suite: Suite, platform: Platform[Any], context: Context) -> None:
+    def __init__(self, suite: Suite, platform: Platform, context: Context) -> None:
         self._suite, self._platform, self._context = suite, platform, context
         self._runs = SuiteRuns(suite, platform, context)
         self._footing = Footing(context.around.place)

@@ -2,14 +2,12 @@
 
 import asyncio
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from gate.commands.boundary import collecting
 from gate.commands.context import Context
 from gate.model.reason import Verdict
 from gate.model.run import Run, RunRequest
-from gate.platforms.handle import Handle
-from gate.platforms.platform import Platform
+from gate.platforms.interface import Handle, Platform
 from gate.runtime.deadline import background, now
 from gate.settings.declarations import Suite
 
@@ -20,7 +18,7 @@ _MARGIN = 1.2
 @dataclass
 class SuiteRuns:
     suite: Suite
-    platform: Platform[Any]
+    platform: Platform
     context: Context
     first: Run | None = None
     notes: list[str] = field(default_factory=list)

@@ -1,15 +1,42 @@
-"""The registry. Each name is a module here with an `Adapter`, imported only when it is used."""
+"""The list of platforms. Each is a module with an `Adapter`, which is imported only when it is used."""
 
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
 from importlib import import_module
-from typing import Any
 
-PLATFORMS = ("chatvia", "responsecx", "elevenlabs", "retell", "vapi", "mastra")
+from gate.model.target import Target
+from gate.platforms.hosted.base import HostedPlatform
+from gate.platforms.hosted.http import RateLimiter
+from gate.platforms.interface import Platform
+from gate.runtime.deadline import Deadline
+from gate.runtime.network import Network
+
+HOSTED = ("chatvia", "responsecx", "elevenlabs", "retell", "vapi", "mastra")
+PLATFORMS = HOSTED
 
 
-def load(name: str) -> Any:
-    return import_module(f"{__name__}.{name}").Adapter
+def load(name: str) -> type[Platform]:
+    adapter: type[Platform] = import_module(f"{__name__}.hosted.{name}").Adapter
+    return adapter
 
 
 def key_variable(name: str) -> str:
-    """It follows from the name, so that every key in sight can be censored without loading each adapter."""
+    """It follows from the name, so that every key in the environment can be redacted without loading each adapter."""
     return f"{name.upper()}_API_KEY"
+
+
+@asynccontextmanager
+async def connect(
+    targets: Iterable[tuple[str, Target]], network: Network, deadline: Deadline
+) -> AsyncIterator[list[Platform]]:
+    """An adapter for each pair of a platform's name and a target. Those of one platform share its rate limits."""
+    limiters: dict[str, RateLimiter] = {}
+    adapters: list[Platform] = []
+    async with network.async_client() as client:
+        for name, target in targets:
+            adapter = load(name)
+            assert issubclass(adapter, HostedPlatform)
+            if name not in limiters:
+                limiters[name] = RateLimiter(adapter.starts_per_minute, adapter.reads_per_minute)
+            adapters.append(adapter(target, client, deadline, limiters[name]))
+        yield adapters

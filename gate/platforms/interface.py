@@ -1,11 +1,11 @@
 """What the gate asks of a platform."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import ClassVar, Protocol, Self
 
 from gate.model.run import Run, RunRequest
-from gate.model.target import Capabilities, Revision
+from gate.model.target import Capabilities, Options, Revision, Target
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,21 @@ class Handle(Protocol):
 
 
 class Platform(Protocol):
-    @property
-    def title(self) -> str: ...
+    """One suite on one platform. The settings are checked against the class, before there is an instance."""
+
+    title: ClassVar[str]
+    options_type: ClassVar[type[Options]]
+    """The settings that only this platform has."""
+    refuses: ClassVar[frozenset[str]]
+    """The common settings that it cannot honour."""
+
+    @classmethod
+    def errors(cls, target: Target) -> Iterable[tuple[str, str]]:
+        """The settings that are wrong for this platform, each with its cause and remedy."""
+
+    @classmethod
+    def sends_revision(cls, target: Target) -> bool:
+        """Whether the gate can choose which revision runs. If not, it can at most verify the one that is deployed."""
 
     @property
     def capabilities(self) -> Capabilities:

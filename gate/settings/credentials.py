@@ -3,15 +3,19 @@
 import ipaddress
 import re
 from collections.abc import Mapping
-from typing import Any
 
 import httpx
 
 from gate import platforms
 from gate.model import values
-from gate.platforms.platform import Platform
+from gate.platforms.hosted.base import HostedPlatform
+from gate.platforms.interface import Platform
 from gate.settings.declarations import Access, Suite
 from gate.settings.reading import Layer, Reading
+
+
+def needs_key(platform: type[Platform]) -> bool:
+    return issubclass(platform, HostedPlatform) and platform.needs_key
 
 
 class Credentials:
@@ -23,7 +27,9 @@ class Credentials:
         self.missing_keys: list[str] = []
         """Kept apart from the other errors, since a suite that is skipped needs no key."""
 
-    def base_url(self, platform: type[Platform[Any]], suite: Suite, layer: Layer) -> str:
+    def base_url(self, platform: type[Platform], suite: Suite, layer: Layer) -> str:
+        if not issubclass(platform, HostedPlatform):
+            return ""
         variable = f"{suite.platform.upper()}_BASE_URL"
         chosen = self._access.base_url or self._environ.get(variable, "").strip()
         if not chosen and self._access.api_key and layer["platform"].where:
@@ -45,12 +51,12 @@ class Credentials:
             self._reading.error({}, variable if chosen and not self._access.base_url else "base-url", str(error))
             return ""
 
-    def api_key(self, platform: type[Platform[Any]], suite: Suite) -> str:
+    def api_key(self, platform: type[Platform], suite: Suite) -> str:
         if "api-key" in self._given:
             return self._access.api_key or ""
         variable = platforms.key_variable(suite.platform)
         key = self._environ.get(variable, "").strip()
-        if not key and not platform.needs_key:
+        if not key and not needs_key(platform):
             return ""
         if not key:
             ways = f"api-key or {variable} from a secret, and check the secret's name" if self._in_actions else variable

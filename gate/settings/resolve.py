@@ -3,16 +3,15 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from gate import platforms
 from gate.model.policy import Policy
 from gate.model.setting import declared
 from gate.model.target import Revision, Target
-from gate.platforms.platform import Platform
+from gate.platforms.interface import Platform
 from gate.settings import agent_files
 from gate.settings.agent_files import configuration_in, instructions_in, revision_of
-from gate.settings.credentials import Credentials
+from gate.settings.credentials import Credentials, needs_key
 from gate.settings.declarations import COMMON, Access, Settings, Step, Suite
 from gate.settings.reading import Layer, Reading, Typed
 from gate.settings.validate import conflicts, conflicts_between, without_wrong_paths
@@ -91,9 +90,9 @@ class _Resolver:
             target=target,
             sends_revision=bool(suite.files) and platform.sends_revision(target),
             base=base,
-            key_missing=platform.needs_key and not api_key,
+            key_missing=needs_key(platform) and not api_key,
         )
-        for name, error in [*platform.mistakes(target), *conflicts(suite, step, in_actions=self._in_actions)]:
+        for name, error in [*platform.errors(target), *conflicts(suite, step, in_actions=self._in_actions)]:
             self._reading.error(layer, name, error)
         # A config file may serve a terminal too, where nothing is skipped.
         if "paths" in self._given and not self._in_actions:
@@ -115,7 +114,7 @@ class _Resolver:
             return revision, None
         return revision, revision_of(base, None) if suite.agent_file else revision_of(None, base)
 
-    def _check_support(self, platform: type[Platform[Any]], suite: Suite, layer: Layer) -> None:
+    def _check_support(self, platform: type[Platform], suite: Suite, layer: Layer) -> None:
         refused = {name for name in platform.refuses if getattr(suite, COMMON[name].attribute)}
         of_others = layer.keys() - COMMON.keys() - declared(platform.options_type).keys()
         for name in sorted(refused | {name for name in of_others if layer[name].text}):

@@ -9,9 +9,10 @@ from gate.model.reason import Reason
 from gate.model.run import Outcome, RunRequest
 from gate.model.text import Redactor
 from gate.platforms import PLATFORMS
-from gate.platforms.chatvia import proof, results, staging
-from gate.platforms.chatvia.agent import StateReply
-from gate.platforms.vapi import cases
+from gate.platforms.hosted.chatvia import runs as chatvia_runs
+from gate.platforms.hosted.chatvia.agent import AgentReply, StagingAgent
+from gate.platforms.hosted.prompts import PromptCheck
+from gate.platforms.hosted.vapi import runs as vapi_runs
 from gate.report import outputs
 from gate.report.result import Result
 from gate.rules import judge
@@ -70,13 +71,13 @@ def _grade_with_snapshot(item):
 
 
 async def _write_to_live(self, prompt):
-    return (await self.api.send("PATCH", f"/api/v1/agents/{AGENT}", StateReply, prompt.patch)).data
+    return (await self.api.send("PATCH", f"/api/v1/agents/{AGENT}", AgentReply, prompt.patch)).data
 
 
 BROKEN = {"way": "sent", "change": "PFP", "threshold": 0, "max_regressions": 0, "confirm_runs": 10}
 OUTAGE = {"outages": "?  "}
 OLD_RUN = {"way": "verified", "earlier_run": BASE}
-UNVERIFIED = [(proof.Proof, "verify", _unchecked)]
+UNVERIFIED = [(PromptCheck, "after_run", _unchecked), (PromptCheck, "require_saved_before", lambda *_: None)]
 SABOTAGE = {
     "always green": (
         "false passes",
@@ -92,14 +93,14 @@ SABOTAGE = {
     "certifies another text": ("wrong `tested`", Scenario("chatvia", **OLD_RUN), UNVERIFIED),
     "certifies nothing": ("wrong `tested`", Scenario("vapi", way="sent"), [(Result, "tested", None)]),
     "skips an edit": ("wrong skips", Scenario("vapi", way="sent", paths=True), [(run, "is_skipped", _yes)]),
-    "blames for an outage": ("false fails", Scenario("chatvia", **OUTAGE), [(results, "_OUTAGES", {})]),
+    "blames for an outage": ("false fails", Scenario("chatvia", **OUTAGE), [(chatvia_runs, "_OUTAGES", {})]),
     "blames for another text": ("false fails", Scenario("chatvia", base="FFF", **OLD_RUN), UNVERIFIED),
     "blames for the base": (
         "false fails",
         Scenario("vapi", base="PFP", drifted=True, history_runs=5, keeps_history=True, **BROKEN),
         [(Suite, "may_run_base", False)],
     ),
-    "starts twice": ("unasked starts", Scenario("retell"), [(conclusion, "next_runs", _one_more_run)]),
+    "starts twice": ("unasked starts", Scenario("retell"), [(conclusion, "next_reruns", _one_more_run)]),
     "forgets what it spent": (
         "overspending",
         Scenario("vapi", **BROKEN | {"confirm_runs": 1}),
@@ -108,10 +109,10 @@ SABOTAGE = {
     "writes to the live agent": (
         "wrong writes",
         Scenario("chatvia", way="staged"),
-        [(staging.StagingAgent, "_write", _write_to_live)],
+        [(StagingAgent, "_write", _write_to_live)],
     ),
     "shows keys": ("leaked keys", Scenario("retell"), [(Redactor, "record", lambda self, record: record)]),
-    "shows a snapshot": ("leaked snapshots", Scenario("vapi"), [(cases, "grade", _grade_with_snapshot)]),
+    "shows a snapshot": ("leaked snapshots", Scenario("vapi"), [(vapi_runs, "grade", _grade_with_snapshot)]),
     "shows answers in public": (
         "leaked words",
         Scenario("retell", place="another CI", private=False),
@@ -120,7 +121,7 @@ SABOTAGE = {
     "records an outage as a failure": (
         "false marks in the history",
         Scenario("chatvia", place="push", keeps_history=True, **OUTAGE),
-        [(results, "_OUTAGES", {})],
+        [(chatvia_runs, "_OUTAGES", {})],
     ),
     "posts another state": ("disagreements", Scenario("retell"), [(publishing, "_state", lambda _: "failure")]),
     "gives other outputs": ("disagreements", Scenario("retell"), [(outputs, "figures", lambda _: {})]),

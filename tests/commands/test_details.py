@@ -66,7 +66,7 @@ def test_a_status_that_is_a_sentence_is_the_platforms_text(virtual):
 
 
 def test_a_bugs_message_is_governed_too(virtual, monkeypatch):
-    monkeypatch.setattr("gate.platforms.chatvia.results._case", lambda result: int(result.actual_output))
+    monkeypatch.setattr("gate.platforms.hosted.chatvia.runs._case", lambda result: int(result.actual_output))
     world = virtual(cases("P", answer=WORDS))
     world.env["RUNNER_DEBUG"] = ""
     ran = world.action(details="none")

@@ -190,8 +190,8 @@ def test_of_two_pull_requests_neither_is_judged_on_the_others_text(virtual, dela
         return marks(run) if run.tested else None
 
     async def steps(one):
-        other = await prepared(world, one.api.client, **inputs(world, BAD))
-        return await asyncio.gather(outcome(one, 0), outcome(other, delay))
+        async with prepared(world, **inputs(world, BAD)) as other:
+            return await asyncio.gather(outcome(one, 0), outcome(other, delay))
 
     assert on_adapter(world, steps, **inputs(world)) in (["PPP", None], [None, "FFF"], [None, None])
 
@@ -239,7 +239,7 @@ def test_the_change_and_its_base_take_turns(virtual):
     world, base = staged(virtual), revision_of(None, GOOD.encode())
 
     async def steps(adapter):
-        assert adapter.takes_turns and adapter.sends_revision(adapter.target)
+        assert adapter.capabilities.takes_turns and adapter.sends_revision(adapter.target)
         first = await one_run(adapter)
         return first, *await asyncio.gather(one_run(adapter, BASE, base), one_run(adapter, BASE, base))
 

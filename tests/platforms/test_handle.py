@@ -2,15 +2,11 @@
 
 import asyncio
 
-import httpx
 import pytest
 
-from gate.commands.connect import connect
 from gate.history.model import outcomes_of
 from gate.model.run import RunRequest
 from gate.model.target import Revision
-from gate.runtime.deadline import Deadline
-from gate.settings.resolve import resolve
 from tests.support.adapters import on_adapter
 from tests.support.world import cases
 
@@ -19,27 +15,22 @@ from tests.support.world import cases
 def test_two_runs_are_open_on_one_adapter(virtual, platform):
     world = virtual(cases("PPP", seconds=9), platform)
     world.agent.later = [cases("FFP", seconds=2)]
-    settings = resolve(world.settings({}), {}, in_actions=False)
 
-    async def both():
-        async with httpx.AsyncClient() as client:
-            [adapter] = connect(settings.suites, client, Deadline(600))
-            await adapter.prepare()
-            async with (
-                await adapter.start(RunRequest(), Revision()) as one,
-                await adapter.start(RunRequest(), Revision()) as other,
-            ):
-                return await asyncio.gather(*(handle.wait(lambda run: None) for handle in (one, other)))
+    async def both(adapter):
+        async with (
+            await adapter.start(RunRequest(), Revision()) as one,
+            await adapter.start(RunRequest(), Revision()) as other,
+        ):
+            return await asyncio.gather(*(handle.wait(lambda run: None) for handle in (one, other)))
 
-    with asyncio.Runner(loop_factory=world.clock.new_loop) as runner:
-        runs = runner.run(both())
+    runs = on_adapter(world, both)
     assert ["".join(outcomes_of(run).values()) for run in runs] == ["PPP", "FFP"]
 
 
 @pytest.mark.parametrize("platform", ["elevenlabs", "vapi"])
 def test_a_bug_during_the_wait_cancels_the_run(virtual, monkeypatch, platform):
     world = virtual(cases("PP", seconds=9), platform)
-    monkeypatch.setattr("gate.platforms.polling.Pacer.gap", lambda *_: 1 / 0)
+    monkeypatch.setattr("gate.platforms.hosted.polling.Pacer.gap", lambda *_: 1 / 0)
     world.env["RUNNER_DEBUG"] = ""
     ran = world.action()
     assert (ran.outputs["reason"], len(world.simulator.cancelled)) == ("internal-error", 1)

@@ -5,15 +5,15 @@ import hashlib
 import json
 from dataclasses import replace
 
-import httpx
 import pytest
 
-from gate.commands.connect import connect
 from gate.model.reason import Reason
 from gate.model.run import Outcome, RunRequest
 from gate.model.target import Revision
-from gate.platforms.mastra import pass_when
+from gate.platforms import connect
+from gate.platforms.hosted.mastra.grading import read_rules
 from gate.runtime.deadline import Deadline
+from gate.runtime.network import Network
 from gate.settings.credentials import address
 from gate.settings.resolve import resolve
 from tests.support import mastra
@@ -27,8 +27,8 @@ def with_adapter(world, use, seconds=600):
     settings = resolve(world.settings({}), {}, in_actions=False)
 
     async def main():
-        async with httpx.AsyncClient() as client:
-            [adapter] = connect(settings.suites, client, Deadline(seconds))
+        targets = [(suite.platform, suite.target) for suite in settings.suites]
+        async with connect(targets, Network.of({}), Deadline(seconds)) as [adapter]:
             await adapter.prepare()
             return await use(adapter)
 
@@ -52,7 +52,7 @@ async def run_chosen(adapter, chosen, decided=None):
     ],
 )
 def test_pass_when_is_read_as_people_type_it(typed, rules):
-    assert list(map(str, pass_when.read(typed))) == rules
+    assert list(map(str, read_rules(typed))) == rules
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_a_wrong_pass_when_is_refused_before_any_request(virtual, typed, phrase)
 
 
 def test_a_bound_is_exact_but_for_floating_point_noise():
-    [rule] = pass_when.read("accuracy >= 0.8")
+    [rule] = read_rules("accuracy >= 0.8")
     assert [rule.holds(score) for score in (0.1 + 0.7, 0.799999999)] == [True, False]
 
 

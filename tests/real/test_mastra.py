@@ -4,16 +4,16 @@ import asyncio
 import json
 import uuid
 
-import httpx
 import pytest
 
-from gate.commands.connect import connect
 from gate.model.reason import Reason
 from gate.model.run import RunRequest
 from gate.model.target import Revision
-from gate.platforms import api, polling
-from gate.platforms.mastra import whole_run
+from gate.platforms import connect
+from gate.platforms.hosted import http, polling
+from gate.platforms.hosted.mastra import runs
 from gate.runtime.deadline import Deadline
+from gate.runtime.network import Network
 from gate.settings.resolve import resolve
 from tests.real import process
 from tests.real.mastra import AGENT_ID, AGENT_KEY, INSTRUCTIONS, OTHER_AGENT_ID, running_mastra
@@ -45,8 +45,8 @@ def with_adapter(world, server, dataset, use):
     settings = resolve(world.settings(inputs(server, dataset)), {}, in_actions=False)
 
     async def main():
-        async with httpx.AsyncClient() as client:
-            [adapter] = connect(settings.suites, client, Deadline(120))
+        targets = [(suite.platform, suite.target) for suite in settings.suites]
+        async with connect(targets, Network.of({}), Deadline(120)) as [adapter]:
             await adapter.prepare()
             return await use(adapter)
 
@@ -309,7 +309,7 @@ def test_a_server_that_wants_a_key_says_to_set_one(world, mastra):
 
 
 def test_a_server_with_no_key_and_another_prefix(world, mastra_installed, monkeypatch):
-    monkeypatch.setattr(api, "RETRY_PAUSES", (0,))
+    monkeypatch.setattr(http, "RETRY_PAUSES", (0,))
     with running_mastra(key=None, prefix="/agents/api") as server:
         dataset = server.create_dataset([Case("Returns")])
         assert world.action(**inputs(server, dataset, base_url=f"{server.url}/agents/api/")).code == 0
@@ -319,7 +319,7 @@ def test_a_server_with_no_key_and_another_prefix(world, mastra_installed, monkey
 
 
 def test_a_restart_leaves_a_run_that_never_ends_and_the_gate_gives_it_up(world, mastra_installed, monkeypatch):
-    monkeypatch.setattr(whole_run, "STALL_SECONDS", 1)
+    monkeypatch.setattr(runs, "STALL_SECONDS", 1)
     with running_mastra() as server:
         dataset = server.create_dataset([Case("Slow", sleep_seconds=600)])
 

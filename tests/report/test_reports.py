@@ -107,7 +107,7 @@ def test_fifty_failing_suites_fit_one_comment(virtual):
 
 @pytest.mark.parametrize("declared", [True, False])
 def test_a_reply_past_the_size_limit_is_refused(virtual, monkeypatch, declared):
-    monkeypatch.setattr("gate.platforms.api.MAX_REPLY_BYTES", 5000)
+    monkeypatch.setattr("gate.platforms.hosted.http.MAX_REPLY_BYTES", 5000)
     world = virtual(cases("P", answer="x" * 6000))
     if not declared:
         world.front.fault("/runs/.", lambda request, app: Reply(200, chunks=iter(lambda: b" " * 999, b"")))

@@ -155,7 +155,7 @@ def test_a_proxys_page_is_not_mistaken_for_the_platforms_word(real, reply, reaso
 
 
 @pytest.mark.parametrize(
-    "place", ["gate.platforms.chatvia.results._case", "gate.report.markdown.render", "gate.main.resolve"]
+    "place", ["gate.platforms.hosted.chatvia.runs._case", "gate.report.markdown.render", "gate.main.resolve"]
 )
 def test_a_bug_is_red_under_every_fail_on_and_shows_no_traceback(virtual, monkeypatch, place):
     monkeypatch.setattr(place, lambda *_, **__: 1 / 0)

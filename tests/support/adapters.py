@@ -1,30 +1,32 @@
 """Drives an adapter without the commands, on a virtual world's clock."""
 
 import asyncio
+from contextlib import asynccontextmanager
 
-import httpx
-
-from gate.commands.connect import connect
 from gate.model.run import RunRequest
+from gate.platforms import connect
 from gate.runtime.deadline import Deadline
+from gate.runtime.network import Network
 from gate.settings.agent_files import revision_of
 from gate.settings.resolve import resolve
 
 
-async def prepared(world, client, **inputs):
+@asynccontextmanager
+async def prepared(world, **inputs):
     settings = resolve(world.settings(inputs), {}, in_actions=False)
-    assert not settings.mistakes
-    [adapter] = connect(settings.suites, client, Deadline(3600))
-    await adapter.prepare()
-    return adapter
+    assert not settings.errors
+    [suite] = settings.suites
+    async with connect([(suite.platform, suite.target)], Network.of({}), Deadline(3600)) as [adapter]:
+        await adapter.prepare()
+        yield adapter
 
 
 def on_adapter(world, steps, **inputs):
     """The result of `steps`, which is given a prepared adapter."""
 
     async def main():
-        async with httpx.AsyncClient() as client:
-            return await steps(await prepared(world, client, **inputs))
+        async with prepared(world, **inputs) as adapter:
+            return await steps(adapter)
 
     with asyncio.Runner(loop_factory=world.clock.new_loop) as runner:
         return runner.run(main())

@@ -16,10 +16,10 @@ from gate.main import main
 from gate.runtime.signals import Signals
 from gate.simulator.agent import Agent, Exchange
 from gate.simulator.chatvia import Chatvia
-from gate.simulator.responsecx import ResponseCX
 from gate.simulator.server import Reply, Server
 from tests.support import github, mastra, vapi
 from tests.support.elevenlabs import ElevenLabs
+from tests.support.responsecx import ResponseCX
 from tests.support.retell import Retell
 from tests.support.virtual_time import VirtualTime
 

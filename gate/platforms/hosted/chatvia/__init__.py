@@ -1,0 +1,264 @@
+"""Chatvia: a self-hosted server, which scores runs in the background."""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+
+from gate.model import values
+from gate.model.reason import GateError, Reason, finding
+from gate.model.run import Run, RunRequest
+from gate.model.setting import setting, whole
+from gate.model.target import Capabilities, Options, Revision, Target
+from gate.platforms.hosted.base import HostedPlatform
+from gate.platforms.hosted.chatvia.agent import (
+    Agent,
+    Prompt,
+    StagingAgent,
+    trimmed,
+    whole_seconds,
+    why_unwritable,
+)
+from gate.platforms.hosted.chatvia.runs import Runs, run_of
+from gate.platforms.hosted.http import ErrorReply
+from gate.platforms.hosted.polling import PollingHandle
+from gate.platforms.hosted.prompts import NOT_STARTED, PromptCheck
+
+_MOST_CASES = 1_000_000
+
+
+@dataclass(frozen=True)
+class ChatviaOptions(Options):
+    staging_agent_id: str | None = setting(
+        values.identifier,
+        "the agent that the gate overwrites with `instructions-file`, and whose cases it runs. "
+        'Its name must hold the word "staging". `agent-id` is then only read.',
+    )
+    limit: int | None = whole(
+        1, _MOST_CASES, "accept a run of this size, the server's cap, though cases may have been left out."
+    )
+    server_cap: int | None = whole(
+        1, _MOST_CASES, "the server's `EVALS_MAX_CASES`, if it is not 100. A run of this size needs `limit`."
+    )
+
+    @property
+    def scope(self) -> tuple[str, ...]:
+        return (self.staging_agent_id,) if self.staging_agent_id else ()
+
+    @property
+    def overwrites(self) -> str | None:
+        """The id of the agent that the gate writes to."""
+        return self.staging_agent_id
+
+
+def staging_errors(target: Target, staging_id: str) -> Iterator[tuple[str, str]]:
+    if staging_id.lower() == (target.agent_id or "").lower():
+        yield "staging-agent-id", "it is the same as agent-id, whose prompt would be lost. Give a second agent's id."
+    if target.revision.instructions is None:
+        yield "staging-agent-id", "it needs the text to write. Set instructions-file to a file that holds the prompt."
+    elif why := why_unwritable(target.revision.instructions):
+        yield "instructions-file", f"it {why}. Correct the file."
+
+
+class Adapter(HostedPlatform[ChatviaOptions]):
+    title = "Chatvia"
+    options_type = ChatviaOptions
+    capabilities = Capabilities(takes_turns=True)
+    starts_per_minute = 6
+    reads_per_minute = 276  # Of the 300 that a user has for all requests.
+    unchecked = "the permissions to start a run and to change a staging agent, and the message limit"
+
+    _live_prompt: Prompt | None = None
+
+    @classmethod
+    def errors(cls, target: Target) -> Iterable[tuple[str, str]]:
+        staging_id = cls.options_of(target).staging_agent_id
+        return staging_errors(target, staging_id) if staging_id else ()
+
+    @classmethod
+    def sends_revision(cls, target: Target) -> bool:
+        return cls.options_of(target).staging_agent_id is not None
+
+    def explain(self, reply: ErrorReply) -> GateError | None:
+        return _explain(reply)
+
+    async def find_suite(self) -> str:
+        if isinstance(self._tested, StagingAgent):
+            await self._check_staging(self._tested)
+        # Starting and viewing are separate permissions: without this call, a run could be paid for and unreadable.
+        await self._runs.refresh()
+        # A staging agent gets its text only at the start.
+        written_later = self.options.staging_agent_id and not self.target.run_id
+        if self.target.revision and not written_later:
+            await self._tested.require(self._prompt_of(self.target.revision), NOT_STARTED)
+        return self._plan()
+
+    async def start(self, request: RunRequest, revision: Revision) -> PollingHandle:
+        async with self._starting:
+            if not revision and not self.options.staging_agent_id:
+                return _Handle(self, self._runs, await self._runs.start(None), None, ours=True)
+            prompt = self._prompt_of(revision) if revision else await self._read_live_prompt()
+            check = self._tested.prompt_check(prompt, revision.digest)
+
+            async def ready() -> None:
+                check.saved_at = await self._tested.settle(prompt, self._runs.server_time)
+
+            return _Handle(self, self._runs, await self._runs.start(ready), check, ours=True)
+
+    def attach(self, run_id: str) -> PollingHandle:
+        revision = self.target.revision
+        check = self._tested.prompt_check(self._prompt_of(revision), revision.digest) if revision else None
+        return _Handle(self, self._runs, Run(id=run_id), check, ours=False)
+
+    async def previous(self, run_id: str) -> Run | None:
+        # A staging agent's previous run is any other pull request's.
+        if self.options.staging_agent_id:
+            return None
+        older = not self.target.run_id
+        async for listed in self._runs.newest_first():
+            if older and listed.status == "completed" and listed.total_cases and listed.id != run_id:
+                return await self.attach(listed.id).read()
+            older = older or listed.id == run_id.lower()
+        return None
+
+    @cached_property
+    def _live(self) -> Agent:
+        return Agent(self.api, self.target.agent_id)
+
+    @cached_property
+    def _tested(self) -> Agent:
+        staging_id = self.options.staging_agent_id
+        return StagingAgent(self.api, staging_id) if staging_id else self._live
+
+    @cached_property
+    def _runs(self) -> Runs:
+        return Runs(self._tested)
+
+    @cached_property
+    def _starting(self) -> asyncio.Lock:
+        return asyncio.Lock()
+
+    async def _check_staging(self, staging: StagingAgent) -> None:
+        state = await staging.read_marked()
+        try:
+            live = await self._live.read()
+        except GateError as error:
+            # The safest key has no access to the live agent, which is needed only if the base has no file.
+            if error.reason in (Reason.AGENT_FORBIDDEN, Reason.PERMISSION_MISSING):
+                return
+            raise
+        if live.id and live.id == state.id:
+            cause = "`staging-agent-id` and `agent-id` name the same agent. Nothing was written."
+            raise GateError(Reason.STAGING_REFUSED, cause=cause)
+        self._live_prompt = live.prompt
+
+    async def _read_live_prompt(self) -> Prompt:
+        """Read once, so that all runs of the base test one prompt."""
+        if self._live_prompt is None:
+            self._live_prompt = (await self._live.read()).prompt
+        return self._live_prompt
+
+    def _prompt_of(self, revision: Revision) -> Prompt:
+        text = revision.instructions or ""
+        # The change's own text was checked with the settings.
+        if self.options.staging_agent_id and (why := why_unwritable(text)):
+            remedy = "Give a version of the base's instructions that fits as `base-file`."
+            raise GateError(Reason.BASE_UNAVAILABLE, cause=f"The base's file {why}.", remedy=remedy)
+        return Prompt(trimmed(text))
+
+    def _plan(self) -> str:
+        plan = "one run of all active cases, at one message a case"
+        if staging_id := self.options.staging_agent_id:
+            plan += f", after overwriting the instructions of {staging_id} (keep its auto-run off, which bills a run)"
+        if latest := self._runs.latest:
+            plan += f"; the latest run had {latest.total_cases}"
+            # No refusal: the API has no list of cases, so only a new run can show that the suite has shrunk.
+            if _is_truncated(latest.total_cases, self.options):
+                plan += ", the server's cap, and another of that size cannot pass without `limit`"
+        return plan
+
+
+class _Handle(PollingHandle):
+    def __init__(self, adapter: Adapter, runs: Runs, run: Run, check: PromptCheck | None, *, ours: bool) -> None:
+        super().__init__(adapter.api, run, ours=ours)
+        self._id, self._runs, self._options, self._check = str(run.id), runs, adapter.options, check
+        self._started_at: datetime | None = None
+
+    async def read(self) -> Run:
+        scored = await self._runs.read(self.api, self._id)
+        self._started_at = scored.started_at
+        run = replace(run_of(scored, self._id), url=self._runs.url(scored.id))
+        return _with_cap_findings(run, self._options)
+
+    async def verify(self) -> str | None:
+        if not self._check:
+            return None
+        digest = await self._check.after_run()
+        if not self.ours:
+            self._check.require_saved_before(whole_seconds(self._started_at))
+        return digest
+
+
+DEFAULT_CAP = 100
+
+
+def _is_truncated(size: int, options: ChatviaOptions) -> bool:
+    return size == _cap(options) and size != options.limit
+
+
+def _with_cap_findings(run: Run, options: ChatviaOptions) -> Run:
+    """The server drops cases over its cap at random, and only the run's size hints at that."""
+    size = run.total
+    if size == options.limit:
+        note = f"The run has {size} cases, as `limit` accepts. Any further cases were left out at random."
+        return replace(run, partial=True, notes=(*run.notes, note))
+    if _is_truncated(size, options) and run.finished and not run.finding:
+        cause = f"The run has exactly {size} cases, the server's cap. Chatvia drops any further cases without notice."
+        remedy = (
+            "Raise `EVALS_MAX_CASES` on the server and give its value as `server-cap`, "
+            f"or set `limit: {size}` to gate on a part of the suite on purpose."
+        )
+        return replace(run, finding=finding(Reason.SUITE_TRUNCATED, cause=cause, remedy=remedy))
+    return replace(run, notes=(*run.notes, *_notes_on_settings(size, options)))
+
+
+def _cap(options: ChatviaOptions) -> int:
+    return options.server_cap or DEFAULT_CAP
+
+
+def _notes_on_settings(size: int, options: ChatviaOptions) -> list[str]:
+    notes = []
+    if options.limit and size > options.limit:
+        notes.append("The run has more cases than `limit`, which on Chatvia accepts a cut but cannot make one.")
+    if size > _cap(options):
+        notes.append(
+            f"The server's cap is above {_cap(options)}. "
+            "Give its `EVALS_MAX_CASES` as `server-cap`, so that the gate notices when cases are dropped."
+        )
+    return notes
+
+
+def _explain(reply: ErrorReply) -> GateError | None:
+    message = reply.message
+    errors = reply.body.get("errors") if isinstance(reply.body, dict) else None
+    # The quota's text is translated, so only its key can be matched.
+    if reply.status == 422 and isinstance(errors, dict) and "run" in errors:
+        cause = "The workspace has reached its monthly message limit. No run was started."
+        return GateError(Reason.QUOTA, said=message, cause=cause)
+    if reply.status in (400, 405, 422):
+        remedy = "Check that `base-url` is a Chatvia server whose version has the evals API."
+        return GateError(Reason.REQUEST_REFUSED, f"HTTP {reply.status}", said=message, remedy=remedy)
+    if reply.status != 403:
+        return None
+    if "licen" in message.lower():
+        return GateError(Reason.LICENSE_MISSING, said=message)
+    if "unauthorized" in message.lower():
+        return GateError(Reason.AGENT_FORBIDDEN, said=message)
+    permission = "Manage evals" if reply.starting else "View evals"
+    return GateError(
+        Reason.PERMISSION_MISSING,
+        said=message,
+        cause=f"The key's user lacks the {permission} permission (HTTP 403).",
+        remedy="Ask the workspace's owner to grant it. The gate needs both View evals and Manage evals.",
+    )
