@@ -12,8 +12,9 @@ from gate.history.model import StoredRun, SuiteHistory
 from gate.model.policy import Policy
 from gate.model.reason import Verdict
 from gate.model.run import Case, Outcome, Run, RunRequest
+from gate.model.target import Capabilities, Revision
 from gate.rules.classify import Classification
-from gate.rules.evidence import Evidence, Rerun, Situation
+from gate.rules.evidence import Comparison, Evidence, Rerun
 from gate.rules.judge import judge
 from gate.rules.reruns import decided, next_reruns
 
@@ -54,8 +55,9 @@ Rule = Callable[[Setup, PullRequest], Decision]
 
 def this_gate(setup: Setup, pull: PullRequest) -> Decision:
     policy = Policy(min_pass_rate=Decimal(0), max_regressions=0, confirm_runs=setup.confirm_runs)
-    situation = Situation(setup.chooses_cases, MOST_REPEATS if setup.chooses_cases else 1, runs_base=setup.runs_base)
-    evidence = Evidence(_run(setup, pull, RunRequest()), baseline_of(_past(setup, pull)), situation)
+    capabilities = Capabilities(setup.chooses_cases, MOST_REPEATS if setup.chooses_cases else 1)
+    comparison = Comparison(baseline=baseline_of(_past(setup, pull)), base=Revision() if setup.runs_base else None)
+    evidence = Evidence(_run(setup, pull, RunRequest()), comparison, capabilities)
     judgement, waits = judge(evidence, policy), 1
     while orders := next_reruns(evidence, judgement, policy):
         done: list[Rerun] = []

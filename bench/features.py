@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from bench.harness import run, table, uncapped, world_of
 from bench.ways import ways
-from gate.forge.artifact import artifact_name
+from gate.forge.github.artifacts import artifact_name
 from gate.history.format import dump_history
 from gate.history.model import KEPT_RUNS, StoredRun, SuiteHistory
 from gate.simulator.agent import Exchange

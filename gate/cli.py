@@ -24,6 +24,7 @@ def _process(argv: list[str] | None) -> NoReturn:
     gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    # Only now: a signal during the imports must not be lost.
     from gate.main import main
 
     has_terminal = any(os.isatty(descriptor) for descriptor in range(3))

@@ -5,14 +5,18 @@ from collections.abc import Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
-from gate.commands.boundary import collecting, saving
-from gate.commands.run import GateStep
-from gate.forge import runner, surroundings
+from gate import forge, stores
+from gate.commands.check import check
+from gate.commands.context import Context
+from gate.commands.errors import collecting, saving
+from gate.commands.run import run
+from gate.forge.github import publishing
 from gate.model.reason import UNDECIDED, Finding, Verdict
 from gate.model.text import Redactor
 from gate.runtime.log import Log
+from gate.runtime.network import Network
 from gate.runtime.signals import Signals
-from gate.settings import inputs
+from gate.settings import flags, inputs
 from gate.settings.resolve import resolve
 
 
@@ -29,8 +33,6 @@ def main(
     if argv is None:
         command, (given, errors) = "run", inputs.from_environment(environ)
     else:
-        from gate.settings import flags
-
         try:
             command, given, errors = flags.parse(argv)
         except SystemExit as stop:
@@ -42,28 +44,36 @@ def main(
     colour, debug = live and not environ.get("NO_COLOR"), environ.get("RUNNER_DEBUG") == "1"
     log = Log(stdout, redactor, actions=in_actions, live=live, colour=colour, debug=debug)
 
-    findings: list[Finding] = []
-    with collecting(findings, log):
-        around = surroundings.read(environ, in_actions=in_actions, has_terminal=has_terminal)
+    async def run_command() -> int:
         if command == "demo":
+            # It brings the simulator, which a real run must never load.
             from gate.commands.demo import demo
 
-            return _complete(demo(log, signals), new_loop())
+            return await demo(log, signals)
         settings = resolve(given, environ, in_actions=in_actions, errors=errors)
+        network, token = Network.of(environ), settings.access.github_token
+        service = forge.connect(environ, token, network, in_actions=in_actions, has_terminal=has_terminal)
+        context = Context(settings, service, stores.choose(settings, service, redactor, log), network, log)
         if command == "check":
-            from gate.commands.check import check
+            return await check(context, signals)
+        return (await run(context, redactor, signals)).exit_code
 
-            return _complete(check(settings, around, log, signals), new_loop())
-        return _complete(GateStep(settings, around, log, redactor, signals).exit_code(), new_loop())
-    # A bug outside any suite, perhaps in a report: so nothing here may rely on one.
-    message = " ".join([findings[0].cause, *findings[0].quotes, findings[0].remedy])
+    findings: list[Finding] = []
+    with collecting(findings, log):
+        return _complete(run_command(), new_loop())
+    _report_bug(findings[0], environ.get("GITHUB_OUTPUT") if in_actions else None, log)
+    return UNDECIDED
+
+
+def _report_bug(found: Finding, output_file: str | None, log: Log) -> None:
+    """The bug may be in a report, so this uses none of them."""
+    message = " ".join([found.cause, *found.quotes, found.remedy])
     log.line(message)
     log.annotate("error", message)
-    if in_actions and environ.get("GITHUB_OUTPUT"):
-        known = {"verdict": Verdict.INCONCLUSIVE.value, "reason": findings[0].reason.code}
+    if output_file:
+        known = {"verdict": Verdict.INCONCLUSIVE.value, "reason": found.reason.code}
         with saving("The step's outputs", log):
-            runner.append(Path(environ["GITHUB_OUTPUT"]), runner.output_lines(known))
-    return UNDECIDED
+            publishing.append(Path(output_file), publishing.output_lines(known))
 
 
 def _complete(work: Coroutine[Any, Any, int], loop: asyncio.AbstractEventLoop) -> int:

@@ -6,7 +6,7 @@ import sys
 import pytest
 from hypothesis import settings
 
-from gate.forge import client
+from gate.forge.github import client
 from tests.support import loopback
 from tests.support.world import World
 

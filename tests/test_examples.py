@@ -42,7 +42,7 @@ def serve_what_it_names(world, inputs, env):
         (world.workspace / name).parent.mkdir(exist_ok=True)
         world.write(name, text)
     settings = resolve(inputs, env, in_actions=True)
-    assert settings.mistakes == ()
+    assert settings.errors == ()
     by_platform = {}
     for suite in settings.suites:
         for agent_id in filter(None, (suite.agent_id, suite.target.options.overwrites)):

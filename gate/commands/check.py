@@ -4,46 +4,42 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from gate.commands.boundary import collecting
+from gate import platforms
+from gate.commands.comparison import find_comparison
 from gate.commands.context import Context
-from gate.commands.footing import Footing, find_footing
-from gate.forge.reader import Reader
-from gate.forge.surroundings import Surroundings
+from gate.commands.errors import collecting
 from gate.history.model import SuiteHistory
 from gate.model.policy import Policy
 from gate.model.reason import MISCONFIGURED, PASSED, UNDECIDED, Finding, GateError, Reason
 from gate.model.text import plural
-from gate.platforms import connect
 from gate.platforms.interface import Platform
 from gate.report import terminal
-from gate.runtime.log import Log
+from gate.rules.evidence import Comparison
 from gate.runtime.signals import Signals
-from gate.settings.declarations import Settings, Suite
+from gate.settings.declarations import Suite
 
 
-async def check(settings: Settings, around: Surroundings, log: Log, signals: Signals) -> int:
-    forge = Reader(around.event, settings.access.github_token, around.network) if around.event else None
-    context = Context(settings, around, forge, log)
+async def check(context: Context, signals: Signals) -> int:
+    settings, log = context.settings, context.log
     signals.notify(context.deadline.interrupt)
     findings: list[Finding] = []
     with collecting(findings, log):
         if settings.errors:
             raise GateError(Reason.BAD_SETTINGS, *settings.errors)
-        async with connect(
-            [(s.platform, s.target) for s in settings.suites], around.network, context.deadline
-        ) as adapters:
+        targets = [(suite.platform, suite.target) for suite in settings.suites]
+        async with platforms.connect(targets, context.network, context.deadline) as adapters:
             log.line("✅ The settings are valid.")
             pairs = zip(settings.suites, adapters, strict=True)
-            of_suites = [found for suite, adapter in pairs for found in await _check_suite(suite, adapter, context)]
-        if context.history.error and settings.step.history_file and not of_suites:
-            raise context.history.error
+            of_suites = [found for suite, adapter in pairs for found in await _try_suite(suite, adapter, context)]
+        if settings.step.history_file and not of_suites:
+            await context.history  # Raises if it cannot be read.
         log.line("Not checked: the token's permission to write to the forge. No run was started.")
         return _exit_code(of_suites)
     _show("", findings, context)
     return _exit_code(findings)
 
 
-async def _check_suite(suite: Suite, platform: Platform, context: Context) -> list[Finding]:
+async def _try_suite(suite: Suite, platform: Platform, context: Context) -> list[Finding]:
     log = context.log
     findings: list[Finding] = []
     with collecting(findings, log):
@@ -54,7 +50,7 @@ async def _check_suite(suite: Suite, platform: Platform, context: Context) -> li
         log.line(f"{icon} {suite.title}: {platform.title} {plan.location} {tried}.")
         log.line(f"   It would judge run {suite.run_id}." if suite.run_id else f"   It would start {plan.action}.")
         log.line(f"   To pass: {'; '.join(_rules(suite.policy))}.")
-        for line in _comparison(await find_footing(suite, context), context):
+        for line in _describe(await find_comparison(suite, context), context):
             log.line(f"   {line}")
         names = ", and the names in critical and quarantine" if suite.policy.critical or suite.policy.quarantine else ""
         log.line(f"   Not checked: {plan.unchecked}{names}.")
@@ -73,20 +69,21 @@ def _rules(policy: Policy) -> Iterator[str]:
         yield f"at most {plural(policy.max_regressions, 'regression')}, confirmed with up to {budget}"
 
 
-def _comparison(footing: Footing, context: Context) -> Iterator[str]:
-    yield from footing.notes
-    if footing.base is not None:
-        other = "the base's version of the file" if footing.base else "the live agent"
+def _describe(comparison: Comparison, context: Context) -> Iterator[str]:
+    yield from comparison.notes
+    if comparison.base is not None:
+        other = "the live agent" if comparison.base_is_live else "the base's version of the file"
         yield f"Failing cases would also be run with {other}."
-    if footing.past and footing.baseline:
-        source = f"the artifacts of {footing.branch}" if footing.branch else context.settings.step.history_file
-        yield f"Baseline: {plural(footing.baseline.runs(partial=True), 'run')} from {source}, {_age(footing.past)}."
-    elif footing.past:
+    if comparison.history and comparison.baseline:
+        branch = comparison.history_branch
+        source = f"the artifacts of {branch}" if branch else context.settings.step.history_file
+        yield f"Baseline: {plural(comparison.history_runs, 'run')} from {source}, {_age(comparison.history)}."
+    elif comparison.history:
         yield "Baseline: none yet. A run on the base branch starts the history."
 
 
-def _age(past: SuiteHistory) -> str:
-    newest = past.runs[-1].at
+def _age(history: SuiteHistory) -> str:
+    newest = history.runs[-1].at
     if newest is None:
         return "of unknown age"
     days = (datetime.now(UTC) - newest).days

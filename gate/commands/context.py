@@ -2,57 +2,80 @@
 
 import asyncio
 import os
+from collections.abc import Awaitable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
-from gate.commands.asking import ask
-from gate.forge.errors import ForgeError
-from gate.forge.place import Place
-from gate.forge.reader import Reader
-from gate.forge.surroundings import Surroundings
+from gate.forge.interface import Forge, ForgeError
+from gate.model.reason import GateError, Reason
+from gate.model.target import CiContext
 from gate.runtime.deadline import Deadline, background
 from gate.runtime.log import Log
+from gate.runtime.network import Network
 from gate.settings.declarations import Settings
+from gate.stores.interface import HistoryStore, LoadedHistory
 
-if TYPE_CHECKING:
-    from gate.commands.history_source import HistorySource
+T = TypeVar("T")
 
+_FORGE_SECONDS = 30
+"""The longest wait for an answer before a run starts."""
 _HEAD_START_SECONDS = 0.03
 """For the platform's first request, which loading the forge's client would hold up."""
 
 
+@dataclass
 class Context:
-    def __init__(self, settings: Settings, around: Surroundings, forge: Reader | None, log: Log) -> None:
-        self.settings, self.around, self.forge, self.log = settings, around, forge, log
-        self.deadline = Deadline(settings.step.timeout)
-        self.show_details = {"full": True, "none": False}.get(settings.step.details, around.private)
+    """Make it in the event loop: the step's time starts to run."""
+
+    settings: Settings
+    forge: Forge
+    store: HistoryStore
+    network: Network
+    log: Log
+    deadline: Deadline = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.deadline = Deadline(self.settings.step.timeout)
+
+    @property
+    def show_details(self) -> bool:
+        return {"full": True, "none": False}.get(self.settings.step.details, self.forge.ci.private)
+
+    async def ask(self, question: Awaitable[T]) -> T:
+        """Raises a ForgeError if there is no answer, and a GateError if the step's own time is up."""
+        task = background(question)
+        async with self.deadline.guard():
+            await asyncio.wait([task], timeout=_FORGE_SECONDS)
+        if not task.done():
+            task.cancel()
+            raise ForgeError("The forge did not answer in time. Re-run the job once it has recovered.")
+        return task.result()
 
     @cached_property
-    def place(self) -> asyncio.Future[Place]:
-        async def locate() -> Place:
-            if not self.forge:
-                return self.around.place
-            await asyncio.sleep(_HEAD_START_SECONDS)
+    def ci(self) -> asyncio.Future[CiContext]:
+        """A commit that cannot be located is taken to be a change."""
+
+        async def locate() -> CiContext:
+            if self.forge.ci.job:
+                await asyncio.sleep(_HEAD_START_SECONDS)
             try:
-                return Place.of(await ask(self.forge.located(), self.deadline))
+                return await self.ask(self.forge.locate())
             except ForgeError:
-                return replace(self.around.place, in_change=True)
+                return replace(self.forge.ci, in_change=True)
 
         return background(locate())
 
     @cached_property
-    def history(self) -> "HistorySource":
-        from gate.commands.history_source import HistorySource
-
-        return HistorySource(self.settings, self.forge, self.log)
-
-    @cached_property
-    def history_loaded(self) -> asyncio.Future[None]:
-        async def load() -> None:
-            await self.history.load(await self.place, self.deadline)
+    def history(self) -> asyncio.Future[LoadedHistory]:
+        async def load() -> LoadedHistory:
+            try:
+                return await self.ask(self.store.load(await self.ci))
+            except ForgeError as error:
+                cause = "The history artifact could not be fetched."
+                raise GateError(Reason.HISTORY_UNAVAILABLE, cause=cause, remedy=str(error)) from None
 
         return background(load())
 
@@ -62,7 +85,7 @@ class Context:
 
         async def fetch() -> list[str] | None:
             with suppress(ForgeError):
-                return await ask(self.forge.changed_files(), self.deadline) if self.forge else None
+                return await self.ask(self.forge.changed_files())
             return None
 
         return background(fetch())
@@ -72,7 +95,7 @@ class Context:
         found = []
         for absolute in (path.resolve(), Path(os.path.normpath(path.absolute()))):
             checkouts = (folder for folder in absolute.parents if (folder / ".git").exists())
-            workspace = (self.around.workspace or Path.cwd()).resolve()
+            workspace = (self.forge.workspace or Path.cwd()).resolve()
             root = next((folder for folder in checkouts if folder.is_relative_to(workspace)), workspace)
             if absolute.is_relative_to(root):
                 found.append(absolute.relative_to(root).as_posix())

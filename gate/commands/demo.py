@@ -2,20 +2,23 @@
 
 import tempfile
 from contextlib import chdir
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from gate.commands.run import GateStep
-from gate.forge import surroundings
-from gate.forge.place import Place
+from gate import stores
+from gate.commands.context import Context
+from gate.commands.run import run
+from gate.forge.other_ci import OtherCi
 from gate.history.format import dump_history
 from gate.history.model import PASS, StoredRun, SuiteHistory
 from gate.model.reason import PASSED, UNDECIDED, Reason
+from gate.model.target import CiContext
 from gate.model.text import Redactor
 from gate.report import markdown
 from gate.report.result import Result
 from gate.runtime import files
 from gate.runtime.log import Log
+from gate.runtime.network import Network
 from gate.runtime.signals import Signals
 from gate.settings.resolve import resolve
 from gate.simulator.agent import Agent
@@ -58,7 +61,7 @@ async def demo(log: Log, signals: Signals) -> int:
     log.line("This demo is simulated: the gate is real, but the platform runs on this machine and nothing is billed.")
     with chdir(folder):
         files.write(Path(_BASE_FILE), [PROMPT])
-        files.write(Path(_HISTORY_FILE), [dump_history((_past(),))])
+        files.write(Path(_HISTORY_FILE), [dump_history((_history(),))])
         for number, scene in enumerate(_SCENES, 1):
             log.line()
             log.line(f"── {number} of {len(_SCENES)}. {scene.story}")
@@ -92,10 +95,12 @@ async def _play(scene: _Scene, log: Log, signals: Signals) -> Result:
             "max-regressions": "0",
             "confirm-runs": "4",
         }
-        around = replace(surroundings.read({}, in_actions=False, has_terminal=True), place=Place(in_change=True))
-        return await GateStep(resolve(inputs, {}, in_actions=False), around, log, Redactor([]), signals).run()
+        settings, redactor = resolve(inputs, {}, in_actions=False), Redactor([])
+        forge = OtherCi(CiContext(in_change=True, private=True))
+        context = Context(settings, forge, stores.choose(settings, forge, redactor, log), Network.of({}), log)
+        return await run(context, redactor, signals)
 
 
-def _past() -> SuiteHistory:
+def _history() -> SuiteHistory:
     cases = {case.name: _FLAKY.get(case.name, PASS * 10) for case in support_suite()}
     return SuiteHistory((StoredRun(None, None),) * 10, cases, _NAME)

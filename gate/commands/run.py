@@ -1,85 +1,94 @@
-"""`eval-gate run` and the action: gates the suites side by side, then publishes what they found."""
+"""`eval-gate run` and the action: checks the suites side by side, saves the history, and publishes the result."""
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from gate.commands.boundary import collecting, saving
+from gate import platforms
+from gate.commands.comparison import is_skipped
 from gate.commands.context import Context
-from gate.commands.skipping import is_skipped
-from gate.commands.suite_gate import SuiteGate
-from gate.forge.session import Session
-from gate.forge.surroundings import Surroundings
-from gate.forge.wishes import Wishes
-from gate.model.reason import Finding, GateError, Reason
+from gate.commands.errors import collecting, saving
+from gate.commands.publish import publish
+from gate.commands.suite import check_suite
+from gate.forge.github.artifacts import artifact_name
+from gate.forge.interface import PublishOptions
+from gate.model.policy import Policy
+from gate.model.reason import Finding, GateError, Reason, finding
+from gate.model.target import Subject
 from gate.model.text import Redactor
-from gate.platforms import connect
-from gate.runtime.log import Log
+from gate.report.result import Result, SuiteResult
+from gate.rules.judge import Judgement
 from gate.runtime.signals import Signals
 from gate.settings.declarations import Settings, Suite
 
-if TYPE_CHECKING:
-    from gate.report.result import Result, SuiteResult
+
+async def run(context: Context, redactor: Redactor, signals: Signals) -> Result:
+    """Once the result is made, no signal changes it: all that is published must agree with the exit code."""
+    settings = context.settings
+    context.forge.prepare_to_publish(_publish_options(settings))
+    signals.notify(context.deadline.interrupt, context.forge.hurry)
+    heartbeat = asyncio.create_task(context.log.heartbeat())
+    findings: list[Finding] = []
+    with collecting(findings, context.log):
+        suites = await _check_suites(context)
+    heartbeat.cancel()
+    if findings:
+        suites = [SuiteResult(settings.title, Subject(), Policy(), Judgement(tuple(findings)))]
+    _warn_of_unread_history(suites, context)
+    result = redactor.record(await _result(suites, context))
+    await publish(result, context)
+    return result
 
 
-@dataclass
-class GateStep:
-    settings: Settings
-    around: Surroundings
-    log: Log
-    redactor: Redactor
-    signals: Signals
-
-    async def exit_code(self) -> int:
-        return (await self.run()).exit_code
-
-    async def run(self) -> "Result":
-        """Once the result is made, no signal changes it: all that is published must agree with the exit code."""
-        settings, around = self.settings, self.around
-        forge = Session(around.event, _wishes(settings), around.network) if around.event else None
-        context = Context(settings, around, forge, self.log)
-        self.signals.notify(context.deadline.interrupt, *([forge.hurry] if forge else []))
-        findings: list[Finding] = []
-        gated: list[SuiteResult] = []
-        with collecting(findings, self.log):
-            gated = await self._gate_suites(context)
-        from gate.commands.closing import close
-
-        return await close(gated, findings, context, forge, self.redactor)
-
-    async def _gate_suites(self, context: Context) -> "list[SuiteResult]":
-        """Those that `paths` does not skip."""
-        heartbeat = asyncio.create_task(self.log.heartbeat())
-        try:
-            suites = self.settings.suites
-            needed = [suite for suite in suites if not await is_skipped(suite, context)]
-            if not suites or any(suite.key_missing for suite in needed):
-                raise self._wrong_settings()
-            return await self._gate(needed, context)
-        finally:
-            heartbeat.cancel()
-
-    async def _gate(self, suites: Sequence[Suite], context: Context) -> "list[SuiteResult]":
-        if not suites:
-            return []
-        async with connect([(s.platform, s.target) for s in suites], self.around.network, context.deadline) as adapters:
-            gates = [SuiteGate(suite, adapter, context) for suite, adapter in zip(suites, adapters, strict=True)]
-            results = await asyncio.gather(*(gate.run() for gate in gates))
-        if pasts := [gate.past for gate in gates if gate.past is not None]:
-            with saving("The history", self.log):
-                context.history.save(pasts, self.redactor, self.around.workspace)
-        return results
-
-    def _wrong_settings(self) -> GateError:
-        if self.settings.key_missing and self.around.event and self.around.event.without_secrets:
-            return GateError(Reason.NO_SECRETS)
-        return GateError(Reason.BAD_SETTINGS, *self.settings.errors)
+async def _check_suites(context: Context) -> list[SuiteResult]:
+    suites = context.settings.suites
+    needed = [suite for suite in suites if not await is_skipped(suite, context)]
+    if not suites or any(suite.key_missing for suite in needed):
+        raise _settings_error(context)
+    targets = [(suite.platform, suite.target) for suite in needed]
+    async with platforms.connect(targets, context.network, context.deadline) as adapters:
+        checks = (check_suite(suite, adapter, context) for suite, adapter in zip(needed, adapters, strict=True))
+        checked = await asyncio.gather(*checks)
+    if new_runs := {result.name: runs for result, runs in checked if runs is not None}:
+        with saving("The history", context.log):
+            await context.store.save(await context.history, new_runs)
+    results = {result.name: result for result, _ in checked}
+    return [results.get(suite.title) or _skipped(suite) for suite in suites]
 
 
-def _wishes(settings: Settings) -> Wishes:
-    return Wishes(
-        settings.access.github_token,
+def _skipped(suite: Suite) -> SuiteResult:
+    return SuiteResult(suite.title, suite.subject, suite.policy, Judgement((finding(Reason.PATHS_UNCHANGED),)))
+
+
+def _settings_error(context: Context) -> GateError:
+    if context.settings.key_missing and context.forge.ci.without_secrets:
+        return GateError(Reason.NO_SECRETS)
+    return GateError(Reason.BAD_SETTINGS, *context.settings.errors)
+
+
+def _warn_of_unread_history(suites: Sequence[SuiteResult], context: Context) -> None:
+    """Unless the report says so already."""
+    errors = [suite.comparison.history_error for suite in suites if suite.comparison.history_error]
+    reported = any(suite.judgement.reason is Reason.HISTORY_UNAVAILABLE for suite in suites)
+    if errors and context.settings.step.history_file and not reported:
+        context.log.warn(" ".join([errors[0].cause, *errors[0].quotes, errors[0].remedy]))
+
+
+async def _result(suites: Sequence[SuiteResult], context: Context) -> Result:
+    settings, ci = context.settings, await context.forge.locate_for_report()
+    return Result(
+        settings.title,
+        tuple(suite if context.show_details else suite.without_details() for suite in suites),
+        settings.step.fail_on,
+        details_hidden=not context.show_details,
+        commit=ci.commit,
+        in_change=context.forge.ci.in_change or (ci.in_change and ci.pull is not None),
+        job_url=ci.job_url,
+        history_artifact=artifact_name(settings.title, ci.base_branch) if ci.base_branch else None,
+    )
+
+
+def _publish_options(settings: Settings) -> PublishOptions:
+    return PublishOptions(
         settings.identity,
         settings.subject,
         settings.step.comment_mode,

@@ -1,10 +1,12 @@
-"""What the variables of other CI services say about a run. What they do not say is taken the safe way."""
+"""Other CI services and the terminal. What their variables do not say is taken the safe way."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
-from gate.forge.event import commit_id
-from gate.forge.place import Place
+from gate.forge.interface import NotInRepository, Post, PublishOptions, commit_id
+from gate.model.target import CiContext
 
 ON_BASE_VARIABLE = "EVAL_GATE_ON_BASE"
 _USUAL_DEFAULT_BRANCHES = ("main", "master")
@@ -37,26 +39,71 @@ _SERVICES = (
 _OTHER_MARKERS = ("CI", "TEAMCITY_VERSION", "CODEBUILD_BUILD_ID", "BUILD_ID", "bamboo_buildKey")
 
 
-def in_ci(environ: Mapping[str, str]) -> bool:
+class OtherCi:
+    """It has no API to ask or to post to."""
+
+    workspace: Path | None = None
+
+    def __init__(self, ci: CiContext) -> None:
+        self.ci = ci
+
+    async def locate(self) -> CiContext:
+        return self.ci
+
+    async def changed_files(self) -> list[str] | None:
+        return None
+
+    async def base_file(self, path: str) -> bytes | None:
+        raise NotInRepository
+
+    async def tested_file(self, path: str) -> bytes | None:
+        raise NotInRepository
+
+    def prepare_to_publish(self, options: PublishOptions) -> None:
+        pass
+
+    async def locate_for_report(self) -> CiContext:
+        return self.ci
+
+    def set_outputs(self, outputs: Mapping[str, str]) -> None:
+        pass
+
+    def add_summary(self, render: Callable[[int], str]) -> None:
+        pass
+
+    async def post(self, post: Post) -> str | None:
+        return None
+
+    def hurry(self) -> None:
+        pass
+
+
+def read_context(environ: Mapping[str, str], *, has_terminal: bool) -> CiContext:
+    # Some CI services give their jobs a terminal too.
+    attended = has_terminal and not _in_ci(environ)
+    return replace(_where(environ, terminal=attended), private=attended or _private(environ))
+
+
+def _in_ci(environ: Mapping[str, str]) -> bool:
     return any(_value(environ, name) for name in (*_OTHER_MARKERS, *(service.marker for service in _SERVICES)))
 
 
-def private(environ: Mapping[str, str]) -> bool:
+def _private(environ: Mapping[str, str]) -> bool:
     return environ.get("CI_PROJECT_VISIBILITY") == "private" or environ.get("BITBUCKET_REPO_IS_PRIVATE") == "true"
 
 
-def place(environ: Mapping[str, str], *, terminal: bool) -> Place:
+def _where(environ: Mapping[str, str], *, terminal: bool) -> CiContext:
     service = next((each for each in _SERVICES if _value(environ, each.marker)), None)
     commit = commit_id(_value(environ, service.commit)) if service else None
     if any(_value(environ, each.change) for each in _SERVICES):
-        return Place(commit, in_change=True)
+        return CiContext(commit, in_change=True)
     if said := environ.get(ON_BASE_VARIABLE, "").strip():
-        return Place(commit, on_base=said.lower() in ("true", "yes", "on", "1"))
+        return CiContext(commit, on_base=said.lower() in ("true", "yes", "on", "1"))
     if not service:
-        return Place(on_base=terminal)
+        return CiContext(on_base=terminal)
     branch = _value(environ, service.branch).removeprefix("refs/heads/")
     named = _value(environ, service.default_branch)
-    return Place(commit, on_base=branch == named if named else branch in _USUAL_DEFAULT_BRANCHES)
+    return CiContext(commit, on_base=branch == named if named else branch in _USUAL_DEFAULT_BRANCHES)
 
 
 def _value(environ: Mapping[str, str], variable: str) -> str:

@@ -168,7 +168,7 @@ def _newest(places: list[int], runs: Sequence[StoredRun]) -> list[int]:
     kept = []
     for place in reversed(places):
         extent = runs[place].extent
-        # Nothing outlives the whole runs of its time.
+        # Once enough whole runs are kept, all older runs go, of any extent.
         if room[extent] and room[Extent.WHOLE]:
             room[extent] -= 1
             kept.append(place)

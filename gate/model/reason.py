@@ -359,3 +359,7 @@ class GateError(Exception):
         super().__init__(reason.code)
         self.reason = reason
         self.finding = finding(reason, *quotes, cause=cause, remedy=remedy, said=said)
+
+    @classmethod
+    def of(cls, found: Finding) -> "GateError":
+        return cls(found.reason, *found.quotes, cause=found.cause, remedy=found.remedy, said=found.said)

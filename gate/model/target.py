@@ -1,4 +1,4 @@
-"""What a suite tests, and what its platform needs to run it."""
+"""What is tested: the commit, the agent, its revision, and the platform's part in that."""
 
 import hashlib
 import json
@@ -83,6 +83,31 @@ class Target:
     api_key: str = field(default="", repr=False)
     revision: Revision = field(default_factory=Revision)
     """What this commit asks to have tested."""
+
+
+@dataclass(frozen=True)
+class CiContext:
+    """Whose commit is tested, on any CI.
+
+    A tag, or a commit of which too little is known, is neither on the base branch nor in a change.
+    """
+
+    commit: str | None = None
+    on_base: bool = False
+    in_change: bool = False
+    base_branch: str | None = None
+    """The branch whose history this job is compared with."""
+    default_branch: str | None = None
+    pull: int | None = None
+    job: int | None = None
+    job_url: str | None = None
+    private: bool = False
+    """Whether what the gate writes is known to stay out of public view."""
+    without_secrets: bool = False
+    pushed: bool = False
+    """Whether a push to a branch started the job, so that its base is the commit before."""
+    event_with_base_checkout: str | None = None
+    """The event's name, if a plain checkout holds the base's files on that event."""
 
 
 @dataclass(frozen=True)

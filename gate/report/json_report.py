@@ -44,7 +44,7 @@ def render(result: Result) -> Iterator[str]:
 
 
 def _suite(result: SuiteResult) -> dict[str, object]:
-    judgement, run, basis = result.judgement, result.run, result.basis
+    judgement, run, comparison = result.judgement, result.run, result.comparison
     return {
         "name": result.name,
         "platform": result.subject.platform,
@@ -62,7 +62,11 @@ def _suite(result: SuiteResult) -> dict[str, object]:
         "tested": run.tested if run else None,
         "agent_version": run.version if run else None,
         "files": result.subject.files,
-        "baseline": {"runs": basis.history_runs, "branch": basis.branch, "ran_base": basis.ran_base},
+        "baseline": {
+            "runs": comparison.history_runs,
+            "branch": comparison.history_branch,
+            "ran_base": comparison.runs_base,
+        },
         "extra_cases": result.rerun_cases,
         "run": _run(run) if run else None,
         "confirming_runs": result.reruns,

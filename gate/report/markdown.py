@@ -217,7 +217,9 @@ def _heading(result: SuiteResult, grouped: Grouped) -> str:
     judged = grouped.judged
     name = label(judged.case.name, 255)
     title = name if grouped.group is Group.EXCUSED else f"**{name}**"
-    return " · ".join(filter(None, [f"{grouped.icon} {title}", *tags(judged), evidence(judged, result.basis, label)]))
+    return " · ".join(
+        filter(None, [f"{grouped.icon} {title}", *tags(judged), evidence(judged, result.comparison, label)])
+    )
 
 
 def _case(result: SuiteResult, grouped: Grouped, *, full: bool) -> str:

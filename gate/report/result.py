@@ -8,24 +8,9 @@ from gate.model.reason import ALWAYS_RED, MISCONFIGURED, PASSED, Reason, Verdict
 from gate.model.run import Run
 from gate.model.target import Subject
 from gate.rules.difference import Difference
+from gate.rules.evidence import Comparison
 from gate.rules.judge import Judgement
 from gate.rules.threshold import CoinToss, Counts
-
-
-@dataclass(frozen=True)
-class Basis:
-    """What a suite's run was compared with."""
-
-    history_runs: int = 0
-    branch: str | None = None
-    """The branch whose artifacts gave the history."""
-    fell_back: bool = False
-    """That is the default branch, since the base branch has no history."""
-    ran_base: bool = False
-    base_is_live: bool = False
-    same_as_base: bool = False
-    on_base: bool = False
-    starts_history: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,7 +25,7 @@ class SuiteResult:
     rerun_cases: int = 0
     """What those cost, in runs of a single case."""
     notes: tuple[str, ...] = ()
-    basis: Basis = field(default_factory=Basis)
+    comparison: Comparison = field(default_factory=Comparison)
     coin_toss: CoinToss | None = None
     difference: Difference | None = None
     said_hidden: bool = False

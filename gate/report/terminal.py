@@ -68,7 +68,7 @@ def _cases(suite: SuiteResult, details_hidden: bool) -> Iterator[str]:
         for grouped in members:
             judged = grouped.judged
             title = f"  {grouped.icon} {one_line(judged.case.name, 200)}"
-            yield " · ".join(filter(None, [title, *tags(judged), evidence(judged, suite.basis, one_line)]))
+            yield " · ".join(filter(None, [title, *tags(judged), evidence(judged, suite.comparison, one_line)]))
             if red and group is not Group.EXCUSED:
                 yield from (f"     {label}: {one_line(text, 300)}" for label, text in said(judged))
     if len(cases) > _MOST_CASES:

@@ -13,8 +13,9 @@ from gate.history.model import PASS, Tally, graded
 from gate.model.reason import PASSED, Finding, Reason, Verdict
 from gate.model.run import Case, Outcome, Run
 from gate.model.text import one_line, plural
-from gate.report.result import Basis, Result, SuiteResult
+from gate.report.result import Result, SuiteResult
 from gate.rules.classify import UNDER_SUSPICION, Classification, JudgedCase
+from gate.rules.evidence import Comparison
 from gate.rules.threshold import Counts, passes_needed
 
 Quote = Callable[[str], str]
@@ -52,16 +53,16 @@ def tags(judged: JudgedCase) -> list[str]:
     return [tag for tag in found if tag]
 
 
-def evidence(judged: JudgedCase, basis: Basis, quote: Quote) -> str | None:
+def evidence(judged: JudgedCase, comparison: Comparison, quote: Quote) -> str | None:
     """Such as "passed 29 of 30 times on main, 0 of 7 here"."""
     record = judged.record
-    branch = quote(basis.branch) if basis.branch else "the base branch"
+    branch = quote(comparison.history_branch) if comparison.history_branch else "the base branch"
     if record and record.health is Health.BROKEN and judged.classification is not Classification.REGRESSED:
         since = f" since commit {quote(record.since[:7])}" if record.since else ""
         return f"failing on {branch}{since}"
     places = [
         (record.tally if record else Tally(), f"on {branch}"),
-        (judged.base_tally, "with the live agent" if basis.base_is_live else "with the base's file"),
+        (judged.base_tally, "with the live agent" if comparison.base_is_live else "with the base's file"),
     ]
     known = [(tally, place) for tally, place in places if tally.runs]
     if not known:
@@ -255,7 +256,7 @@ _OF_THE_BASE = (Classification.BROKEN_ON_BASE, Classification.FAILS_ON_BASE)
 
 
 def tested(result: SuiteResult, quote: Quote) -> str | None:
-    run, basis = result.run, result.basis
+    run, comparison = result.run, result.comparison
     if not run or not run.cases:
         return None
     version = f" (agent version {quote(run.version)})" if run.version else ""
@@ -264,21 +265,21 @@ def tested(result: SuiteResult, quote: Quote) -> str | None:
         return f"Tested the agent as it is deployed{version}, not a file of this commit."
     if not run.tested:
         return f"It is not proven that this commit's {files} is what ran{version}."
-    if basis.same_as_base:
+    if comparison.same_as_base:
         return f"Tested this commit's {files}{version}. It is the same as on the base, so it broke nothing."
-    if basis.ran_base:
-        other = "the live agent" if basis.base_is_live else "the base's file"
+    if comparison.runs_base:
+        other = "the live agent" if comparison.base_is_live else "the base's file"
         return f"Tested this commit's {files}{version}, with {other} to compare."
     return f"Tested this commit's {files}{version}."
 
 
 def warnings(result: SuiteResult, quote: Quote) -> Iterator[str]:
     """What the top of even a green report must say."""
-    judgement, basis, run = result.judgement, result.basis, result.run
-    if basis.starts_history and judgement.counts:
+    judgement, comparison, run = result.judgement, result.comparison, result.run
+    if comparison.starts_history and judgement.counts:
         yield "Regressions were not checked: there is no history yet, and this run starts it."
-    if basis.fell_back and basis.branch:
-        yield f"The base branch has no history, so that of {quote(basis.branch)} was used."
+    if comparison.borrows_history and comparison.history_branch:
+        yield f"The base branch has no history, so that of {quote(comparison.history_branch)} was used."
     suspects = _named(result, *UNDER_SUSPICION, Classification.SUSPECT)
     if suspects and not judgement.verdict.is_red:
         yield f"⚠️ Still under suspicion, though not enough to block: {names(suspects, quote)}."
@@ -329,7 +330,7 @@ def _inherited(result: SuiteResult) -> bool:
     failed = [each for each in judgement.cases if each.case.outcome is Outcome.FAILED and not each.quarantined]
     own = [each for each in failed if each.classification not in _OF_THE_BASE]
     within_threshold = counts.total - counts.ungraded - len(own) >= passes_needed(counts, result.policy)
-    return within_threshold and not any(each.critical for each in own) and not result.basis.on_base
+    return within_threshold and not any(each.critical for each in own) and not result.comparison.ci.on_base
 
 
 def movements(result: SuiteResult) -> list[tuple[str, Sequence[str]]]:
@@ -359,12 +360,12 @@ def spending(result: SuiteResult) -> str | None:
 
 def facts(result: SuiteResult, commit: str | None) -> list[tuple[str, str]]:
     """All of it is outside text."""
-    run, basis = result.run or Run(), result.basis
+    run, comparison = result.run or Run(), result.comparison
     latencies = sorted(case.latency_ms / 1000 for case in run.cases if case.latency_ms)
     parts = {
         "Agent": result.run and " ".join(filter(None, [result.subject.platform, result.subject.agent_id, run.version])),
         "SHA-256 of what was tested": run.tested,
-        "History": basis.history_runs and plural(basis.history_runs, "run"),
+        "History": comparison.history_runs and plural(comparison.history_runs, "run"),
         "Spent": spending(result),
         "Model": run.model,
         "Tokens": run.tokens and f"{run.tokens:,}",

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from enum import Enum, StrEnum
+from enum import StrEnum
 
 from gate.history.baseline import PASSES_TO_RECOVER, CaseHistory, Health
 from gate.history.model import PASS, UNGRADED, Tally, keys_of, outcomes_in, tally_of
@@ -22,7 +22,7 @@ from gate.rules.case_test import (
     odds_broken,
     shortest_proof,
 )
-from gate.rules.evidence import Evidence, Situation
+from gate.rules.evidence import Comparison, Evidence
 from gate.rules.suite_test import Losses, strays_from_history, weigh_losses
 
 
@@ -87,18 +87,9 @@ LONGEST_PROOF = 24
 RUNS_TO_SHOW_A_FLAKE = 10
 
 
-class Standing(Enum):
-    REGRESSED = "regressed"
-    OPEN = "open"
-    UNPROVEN = "unproven"
-    SUSPECT = "suspect"
-    FAILS_ON_BASE = "fails-on-base"
-    CLEARED = "cleared"
-
-
 @dataclass(frozen=True)
 class TestResult:
-    standings: Mapping[str, Standing]  # Of each case that failed at least once on the change.
+    classifications: Mapping[str, Classification]  # Of each case that failed at least once on the change.
     fixed: tuple[str, ...]
     losses: Losses
     parameters: Parameters
@@ -106,12 +97,21 @@ class TestResult:
 
 def weigh(trials: Sequence[Trial], budget: RerunBudget) -> TestResult:
     parameters = parameters_for(trials, budget)
-    standings = {trial.key: _standing(parameters, results_of(trial), budget) for trial in trials if trial.change.failed}
-    apart = {key for key, standing in standings.items() if standing in (Standing.OPEN, Standing.REGRESSED)}
+    classifications = {
+        trial.key: _classify_trial(parameters, results_of(trial), budget) for trial in trials if trial.change.failed
+    }
+    apart = {
+        key
+        for key, tested in classifications.items()
+        if tested in (Classification.UNCONFIRMED, Classification.REGRESSED)
+    }
     settled = [trial for trial in trials if trial.key not in apart]
-    pending = [trial for trial in trials if standings.get(trial.key) is Standing.OPEN]
+    pending = [trial for trial in trials if classifications.get(trial.key) is Classification.UNCONFIRMED]
     return TestResult(
-        standings, _fixed(trials, parameters), weigh_losses(settled, pending, parameters.prior, budget), parameters
+        classifications,
+        _fixed(trials, parameters),
+        weigh_losses(settled, pending, parameters.prior, budget),
+        parameters,
     )
 
 
@@ -132,18 +132,18 @@ def runs_wanted(parameters: Parameters, results: Results, budget: RerunBudget) -
     return proof
 
 
-def _standing(parameters: Parameters, results: Results, budget: RerunBudget) -> Standing:
+def _classify_trial(parameters: Parameters, results: Results, budget: RerunBudget) -> Classification:
     if is_regression(parameters, results):
-        return Standing.REGRESSED
+        return Classification.REGRESSED
     if runs_wanted(parameters, results, budget):
-        return Standing.OPEN
+        return Classification.UNCONFIRMED
     if _flipped(results):
-        return Standing.UNPROVEN
+        return Classification.UNPROVEN
     if results.base.failed > results.base.passed:
-        return Standing.FAILS_ON_BASE
+        return Classification.FAILS_ON_BASE
     if odds_broken(parameters, results) >= SUSPICIOUS_ODDS:
-        return Standing.SUSPECT
-    return Standing.CLEARED
+        return Classification.SUSPECT
+    return Classification.FLAKY
 
 
 def _flipped(results: Results) -> bool:
@@ -173,34 +173,26 @@ class Inquiry:
 
     trials: tuple[Trial, ...]
     budget: RerunBudget
-    weighing: TestResult
-
-
-_CLASSIFICATIONS = {
-    Standing.REGRESSED: Classification.REGRESSED,
-    Standing.OPEN: Classification.UNCONFIRMED,
-    Standing.UNPROVEN: Classification.UNPROVEN,
-    Standing.SUSPECT: Classification.SUSPECT,
-    Standing.FAILS_ON_BASE: Classification.FAILS_ON_BASE,
-    Standing.CLEARED: Classification.FLAKY,
-}
+    result: TestResult
 
 
 def compare(cases: Sequence[JudgedCase], evidence: Evidence, policy: Policy) -> tuple[tuple[JudgedCase, ...], Inquiry]:
     cases = _with_results(cases, evidence)
-    situation = evidence.situation
-    trials = tuple(_trial(judged, situation) for judged in cases if _on_trial(judged, evidence))
+    comparison = evidence.comparison
+    trials = tuple(_trial(judged, comparison) for judged in cases if _on_trial(judged, evidence))
     left = policy.confirm_runs * evidence.size - evidence.spent
-    budget = RerunBudget(evidence.size, left, situation.chooses_cases, situation.runs_base, evidence.rounds)
-    weighing = weigh(trials, budget)
-    standings = {**weighing.standings, **_left_open_by_outages(cases, trials, budget)}
-    fixed = set(weighing.fixed)
+    budget = RerunBudget(
+        evidence.size, left, evidence.capabilities.chooses_cases, comparison.runs_base, evidence.rounds
+    )
+    result = weigh(trials, budget)
+    classifications = {**result.classifications, **_left_open_by_outages(cases, trials, budget)}
+    fixed = set(result.fixed)
     classified = []
     for judged in cases:
-        classification = _classify(judged, standings.get(judged.key), judged.key in fixed, evidence)
+        classification = _classify(judged, classifications.get(judged.key), judged.key in fixed, evidence)
         # Most cases have none, and copying them all would slow a large suite.
         classified.append(replace(judged, classification=classification) if classification else judged)
-    return tuple(classified), Inquiry(trials, budget, weighing)
+    return tuple(classified), Inquiry(trials, budget, result)
 
 
 def _with_results(cases: Sequence[JudgedCase], evidence: Evidence) -> list[JudgedCase]:
@@ -210,7 +202,7 @@ def _with_results(cases: Sequence[JudgedCase], evidence: Evidence) -> list[Judge
         side = on_base if rerun.request.of_base else repeats
         for key, results in evidence.results(rerun).items():
             side[key] += results
-    records = evidence.baseline.records if evidence.baseline else {}
+    records = evidence.comparison.baseline.records if evidence.comparison.baseline else {}
     keys = keys_of([judged.case for judged in cases])
     return [
         JudgedCase(
@@ -221,72 +213,80 @@ def _with_results(cases: Sequence[JudgedCase], evidence: Evidence) -> list[Judge
 
 
 def _on_trial(judged: JudgedCase, evidence: Evidence) -> bool:
-    situation, record = evidence.situation, judged.record
-    if judged.quarantined or situation.same_as_base or _broken_by_this_commit(judged, evidence):
+    comparison, record = evidence.comparison, judged.record
+    if judged.quarantined or comparison.same_as_base or _broken_by_this_commit(judged, evidence):
         return False
     if not record or not record.failing:
-        return situation.runs_base or bool(record and record.outcomes)
+        return comparison.runs_base or bool(record and record.outcomes)
     # Another branch's break says nothing of a base that can be run.
-    if situation.borrows_history and situation.runs_base:
+    if comparison.borrows_history and comparison.runs_base:
         return True
     # Running a job again must not excuse what that very commit may have broken. A terminal has no commits at all.
-    return situation.on_base and record.health is Health.BROKEN and record.since == situation.commit
+    return comparison.ci.on_base and record.health is Health.BROKEN and record.since == comparison.ci.commit
 
 
 def _broken_by_this_commit(judged: JudgedCase, evidence: Evidence) -> bool:
     """Whether an earlier job confirmed that, and the case has not been mended since."""
     still_broken = judged.record is not None and judged.record.health is Health.BROKEN
-    return still_broken and evidence.baseline is not None and judged.key in evidence.baseline.broken_here
+    return (
+        still_broken
+        and evidence.comparison.baseline is not None
+        and judged.key in evidence.comparison.baseline.broken_here
+    )
 
 
-def _trial(judged: JudgedCase, situation: Situation) -> Trial:
+def _trial(judged: JudgedCase, comparison: Comparison) -> Trial:
     record = judged.record
-    history = record.tally if record and not (record.failing and situation.runs_base) else Tally()
+    history = record.tally if record and not (record.failing and comparison.runs_base) else Tally()
     return Trial(judged.key, history, judged.base_tally, judged.tally, judged.case.outcome is Outcome.FAILED)
 
 
 def _left_open_by_outages(
     cases: Sequence[JudgedCase], trials: Sequence[Trial], budget: RerunBudget
-) -> dict[str, Standing]:
+) -> dict[str, Classification]:
     """The cases that would still be pursued if their ungraded repeats had cost nothing."""
     wasted = {judged.key: outcomes_in(judged.repeats + judged.on_base).count(UNGRADED) for judged in cases}
     if not any(wasted.values()):
         return {}
     refund = sum(wasted.values()) if budget.chooses_cases else max(wasted.values()) * budget.size
-    standings = weigh(trials, replace(budget, left=budget.left + refund, rounds_done=0)).standings
-    return {key: standing for key, standing in standings.items() if standing is Standing.OPEN and wasted[key]}
+    classifications = weigh(trials, replace(budget, left=budget.left + refund, rounds_done=0)).classifications
+    return {
+        key: tested for key, tested in classifications.items() if tested is Classification.UNCONFIRMED and wasted[key]
+    }
 
 
-def _classify(judged: JudgedCase, standing: Standing | None, fixed: bool, evidence: Evidence) -> Classification | None:
-    situation, record = evidence.situation, judged.record
+def _classify(
+    judged: JudgedCase, tested: Classification | None, fixed: bool, evidence: Evidence
+) -> Classification | None:
+    comparison, record = evidence.comparison, judged.record
     if _broken_by_this_commit(judged, evidence) and judged.tally.failed:
         return Classification.REGRESSED
     if fixed:
         return Classification.FIXED
-    if standing:
-        return _classify_standing(standing, record, situation)
+    if tested:
+        return _with_history(tested, record, comparison)
     if record and record.failing:
         return _classify_broken(judged.tally)
     if not record and _knows_the_suite(evidence):
         return Classification.NEW
     if judged.case.outcome is not Outcome.FAILED or judged.quarantined:
         return None
-    return Classification.FAILS_ON_BASE if situation.same_as_base else Classification.NO_BASELINE
+    return Classification.FAILS_ON_BASE if comparison.same_as_base else Classification.NO_BASELINE
 
 
 def _knows_the_suite(evidence: Evidence) -> bool:
     """Whether a case that the history lacks is new, and was not merely left out of its runs."""
     partial = evidence.first is not None and evidence.first.partial
-    return evidence.baseline is not None and evidence.baseline.runs(partial=partial) > 0
+    return evidence.comparison.baseline is not None and evidence.comparison.baseline.runs(partial=partial) > 0
 
 
-def _classify_standing(standing: Standing, record: CaseHistory | None, situation: Situation) -> Classification:
-    if standing is Standing.CLEARED and record and record.outcomes and PASS not in record.outcomes:
+def _with_history(tested: Classification, record: CaseHistory | None, comparison: Comparison) -> Classification:
+    if tested is Classification.FLAKY and record and record.outcomes and PASS not in record.outcomes:
         return Classification.BROKEN_ON_BASE
     doubted = record is not None and record.health is Health.DOUBTED
-    if standing is Standing.REGRESSED and doubted and not (situation.on_base or situation.runs_base):
+    if tested is Classification.REGRESSED and doubted and not (comparison.ci.on_base or comparison.runs_base):
         return Classification.DOUBTED
-    return _CLASSIFICATIONS[standing]
+    return tested
 
 
 def _classify_broken(tally: Tally) -> Classification:

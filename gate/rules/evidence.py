@@ -5,30 +5,51 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from gate.history.baseline import Baseline
-from gate.history.model import keys_of
+from gate.history.model import SuiteHistory, keys_of
 from gate.model.reason import Finding
 from gate.model.run import Case, Run, RunRequest
+from gate.model.target import Capabilities, CiContext, Revision
 
 
 @dataclass(frozen=True)
-class Situation:
-    """What the platform can do, and whose commit is tested."""
+class Comparison:
+    """What a suite's run is compared with: the history, the base, both or neither."""
 
-    chooses_cases: bool = False
-    most_repeats: int = 1
-    may_start: bool = True
-    of_files: bool = False
-    """This commit's files are to be tested, and not the agent as it is deployed."""
-    runs_base: bool = False
-    same_as_base: bool = False
-    """The base's revision is this commit's too, so the commit cannot have broken anything."""
-    on_base: bool = False
+    ci: CiContext = field(default_factory=CiContext)
+    history: SuiteHistory | None = None
+    """None if no history was read."""
+    baseline: Baseline | None = None
+    history_branch: str | None = None
+    """The branch whose history it is. None for a file."""
+    history_error: Finding | None = None
     records: bool = False
-    """This check adds to the history."""
-    commit: str | None = None
-    job: int | None = None
-    borrows_history: bool = False
-    """The history is the default branch's, since the base branch has none."""
+    """Whether this check adds to the history. One that could not be read is never written over."""
+    base: Revision | None = None
+    """None if the base cannot be run."""
+    same_as_base: bool = False
+    """Whether the base's revision is this commit's too."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def runs_base(self) -> bool:
+        return self.base is not None and not self.same_as_base
+
+    @property
+    def base_is_live(self) -> bool:
+        return self.base is not None and not self.base
+
+    @property
+    def borrows_history(self) -> bool:
+        """Whether the history is the default branch's, since the base branch has none."""
+        return self.history_branch not in (None, self.ci.base_branch)
+
+    @property
+    def starts_history(self) -> bool:
+        return self.records and not self.baseline
+
+    @property
+    def history_runs(self) -> int:
+        return self.baseline.runs(partial=True) if self.baseline else 0
 
 
 @dataclass(frozen=True)
@@ -37,13 +58,19 @@ class Rerun:
 
     request: RunRequest
     run: Run
+    note: str | None = None
+    """What became of it, if it was not awaited to its end."""
 
 
 @dataclass(frozen=True)
 class Evidence:
     first: Run | None = None
-    baseline: Baseline | None = None
-    situation: Situation = field(default_factory=Situation)
+    comparison: Comparison = field(default_factory=Comparison)
+    capabilities: Capabilities = field(default_factory=Capabilities)
+    may_start: bool = True
+    """False with `run-id`."""
+    of_files: bool = False
+    """Whether this commit's files are to be tested, and not the agent as it is deployed."""
     reruns: tuple[Rerun, ...] = ()
     rounds: int = 0
     """How many times the gate has waited for confirming runs."""
@@ -65,7 +92,7 @@ class Evidence:
         return replace(self, reruns=(*self.reruns, *reruns), rounds=self.rounds + int(confirming))
 
     def cost(self, request: RunRequest) -> int:
-        chosen = self.situation.chooses_cases and request.keys
+        chosen = self.capabilities.chooses_cases and request.keys
         return (len(request.keys) if chosen else self.size) * request.repeats
 
     def results(self, rerun: Rerun) -> dict[str, list[Case]]:
@@ -74,7 +101,7 @@ class Evidence:
         found: dict[str, list[Case]] = defaultdict(list)
         if run.finding or not self.first:
             return found
-        if self.situation.chooses_cases:
+        if self.capabilities.chooses_cases:
             for case in run.cases:
                 found[case.history_key].append(case)
             return found

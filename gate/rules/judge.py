@@ -11,7 +11,7 @@ from gate.model.reason import ALWAYS_RED, Finding, Reason, Verdict, finding
 from gate.model.run import Outcome, Run
 from gate.model.text import plural
 from gate.rules.classify import UNDER_SUSPICION, Classification, Inquiry, JudgedCase, compare
-from gate.rules.evidence import Evidence, Situation
+from gate.rules.evidence import Evidence
 from gate.rules.matching import matcher
 from gate.rules.suite_test import Loss, Losses
 from gate.rules.threshold import Counts, threshold_rule
@@ -51,7 +51,7 @@ def judge(evidence: Evidence, policy: Policy) -> Judgement:
     if run is None or (findings and not run.total and not run.cases):
         return Judgement(tuple(findings))
     judgement = _examine(run, evidence, policy)
-    if evidence.situation.of_files and not run.tested:
+    if evidence.of_files and not run.tested:
         # A run that may be of other instructions says nothing about ours, not even that they fail.
         cases = tuple(JudgedCase(each.case, each.critical, each.quarantined) for each in judgement.cases)
         return Judgement(tuple(findings) or (finding(Reason.CHANGE_UNPROVEN),), judgement.counts, cases)
@@ -73,10 +73,10 @@ def _examine(run: Run, evidence: Evidence, policy: Policy) -> Judgement:
     cases, inquiry = _mark(run, policy), None
     tally = Counter(judged.case.outcome for judged in cases if not judged.quarantined)
     counts = Counts(tally[Outcome.PASSED], tally[Outcome.FAILED], tally[Outcome.UNGRADED] + run.missing)
-    compared = bool(evidence.baseline) or evidence.situation.runs_base or evidence.situation.same_as_base
+    compared = bool(evidence.comparison.baseline) or evidence.comparison.runs_base or evidence.comparison.same_as_base
     if compared or policy.max_regressions is not None:
         cases, inquiry = compare(cases, evidence, policy)
-    removed = removed_keys(run, cases, evidence.baseline)
+    removed = removed_keys(run, cases, evidence.comparison.baseline)
     findings = (
         *critical_rule(run, cases, policy),
         *threshold_rule(counts, policy),
@@ -130,9 +130,9 @@ def size_rule(run: Run, removed: int, evidence: Evidence, policy: Policy) -> Ite
     if policy.min_cases and 0 < run.total < policy.min_cases:
         cause = f"The run has {plural(run.total, 'case')}, and `min-cases` is {policy.min_cases}."
         yield finding(Reason.SUITE_TOO_SMALL, cause=cause)
-    if policy.max_regressions is None or evidence.situation.on_base or not evidence.baseline:
+    if policy.max_regressions is None or evidence.comparison.ci.on_base or not evidence.comparison.baseline:
         return
-    expected = len(evidence.baseline.expected)
+    expected = len(evidence.comparison.baseline.expected)
     if removed and 2 * removed >= expected:
         yield finding(Reason.SUITE_SHRANK, cause=f"The run lacks {removed} of the base branch's {expected} cases.")
 
@@ -146,7 +146,7 @@ def regression_rule(judgement: Judgement, evidence: Evidence, allowed: int) -> l
 
 
 def _proven(judgement: Judgement, evidence: Evidence, allowed: int) -> Iterator[Finding]:
-    baseline, regressed = evidence.baseline, judgement.count(Classification.REGRESSED)
+    baseline, regressed = evidence.comparison.baseline, judgement.count(Classification.REGRESSED)
     again = "An earlier job confirmed that this commit {}, so it stays red."
     repair = "Push a commit that fixes or reverts it. Pull requests are not blamed for it meanwhile."
     known = [each for each in judgement.cases if baseline and each.key in baseline.broken_here and not each.quarantined]
@@ -170,14 +170,14 @@ def _proven(judgement: Judgement, evidence: Evidence, allowed: int) -> Iterator[
 def _losses(judgement: Judgement, wanted: Loss, allowed: int) -> Losses | None:
     """The suite's losses, if they are as `wanted` and touch more cases than may break."""
     inquiry = judgement.inquiry
-    if inquiry and inquiry.weighing.losses.finding is wanted and len(inquiry.weighing.standings) > allowed:
-        return inquiry.weighing.losses
+    if inquiry and inquiry.result.losses.finding is wanted and len(inquiry.result.classifications) > allowed:
+        return inquiry.result.losses
     return None
 
 
 def _unsettled(judgement: Judgement, evidence: Evidence, allowed: int) -> Iterator[Finding]:
     unconfirmed, ungraded = judgement.count(Classification.UNCONFIRMED), _ungraded(judgement, evidence)
-    uncompared = 0 if evidence.situation.records else judgement.count(Classification.NO_BASELINE)
+    uncompared = 0 if evidence.comparison.records else judgement.count(Classification.NO_BASELINE)
     possible = judgement.count(Classification.REGRESSED, *UNDER_SUSPICION) + ungraded + uncompared
     losses_open = _losses(judgement, Loss.OPEN, allowed) is not None
     if possible <= allowed and not losses_open:
@@ -185,33 +185,33 @@ def _unsettled(judgement: Judgement, evidence: Evidence, allowed: int) -> Iterat
     if uncompared or not judgement.compared:
         yield finding(Reason.NO_BASELINE)
     elif unconfirmed or ungraded or losses_open:
-        yield _unknown(unconfirmed, ungraded, evidence.situation)
+        yield _unknown(unconfirmed, ungraded, evidence)
     if judgement.count(Classification.UNPROVEN):
         yield finding(Reason.TOO_LITTLE_EVIDENCE)
     if judgement.count(Classification.DOUBTED):
         yield finding(Reason.BASE_UNSETTLED)
 
 
-def _unknown(unconfirmed: int, ungraded: int, situation: Situation) -> Finding:
+def _unknown(unconfirmed: int, ungraded: int, evidence: Evidence) -> Finding:
     parts = []
     if unconfirmed:
         parts.append(f"{plural(unconfirmed, 'case')} failed and could not be confirmed.")
     if ungraded:
         parts.append(f"{plural(ungraded, 'case')} that may have broken had no grade.")
     cause = " ".join(parts) or "More cases failed than usual, and that could not be confirmed."
-    remedy = "" if situation.may_start else "Re-run this job without `run-id`, so that it can start confirming runs."
+    remedy = "" if evidence.may_start else "Re-run this job without `run-id`, so that it can start confirming runs."
     return finding(Reason.REGRESSIONS_UNKNOWN, cause=cause, remedy=remedy)
 
 
 def _ungraded(judgement: Judgement, evidence: Evidence) -> int:
     """How many cases have no grade at all, though a break in them would count."""
-    situation, baseline = evidence.situation, evidence.baseline
-    if situation.same_as_base or (situation.records and not judgement.compared):
+    comparison, baseline = evidence.comparison, evidence.comparison.baseline
+    if comparison.same_as_base or (comparison.records and not judgement.compared):
         return 0
     missing = evidence.first.missing if evidence.first else 0
     silent = [each for each in judgement.cases if not each.quarantined and not each.tally.runs]
     if not baseline:
         return len(silent) + missing
     absent = baseline.records.keys() - {judged.key for judged in judgement.cases}
-    count = sum(each.record.reliable if each.record else situation.runs_base for each in silent)
+    count = sum(each.record.reliable if each.record else comparison.runs_base for each in silent)
     return count + min(missing, sum(baseline.records[key].reliable for key in absent))

@@ -20,7 +20,7 @@ from gate.history.model import (
 )
 from gate.model.run import Outcome, Run
 from gate.rules.classify import Classification, JudgedCase
-from gate.rules.evidence import Evidence, Rerun, Situation
+from gate.rules.evidence import Comparison, Evidence, Rerun
 from gate.rules.judge import Judgement
 from gate.rules.suite_test import Loss
 
@@ -32,21 +32,21 @@ def mostly_graded(run: Run) -> bool:
     return 2 * ungraded < run.total
 
 
-def check_time(suite_history: SuiteHistory, situation: Situation, now: datetime, *, tests_commit: bool) -> datetime:
+def check_time(suite_history: SuiteHistory, comparison: Comparison, now: datetime, *, tests_commit: bool) -> datetime:
     """When a check counts as made: after all that it has read, whatever the runner's clock says.
 
     With `tests_commit`, an old job that runs late meets its own commit's agent, and so comes before newer jobs.
     """
     moment = timedelta(microseconds=1)
-    newer = [run.at for run in _newer_runs(suite_history, situation) if run.at]
+    newer = [run.at for run in _newer_runs(suite_history, comparison) if run.at]
     if tests_commit and newer:
         return newer[0] - moment
     latest = suite_history.runs[-1].at if suite_history.runs else None
     return max(now, latest + moment) if latest else now
 
 
-def _newer_runs(suite_history: SuiteHistory, situation: Situation) -> Sequence[StoredRun]:
-    commit, job = situation.commit, situation.job
+def _newer_runs(suite_history: SuiteHistory, comparison: Comparison) -> Sequence[StoredRun]:
+    commit, job = comparison.ci.commit, comparison.ci.job
     if job:
         return [run for run in suite_history.runs if run.job and run.job > job and run.commit != commit]
     own = [place for place, run in enumerate(suite_history.runs) if commit and run.commit == commit]
@@ -58,8 +58,10 @@ def recorded(evidence: Evidence, judgement: Judgement, at: datetime, scope: tupl
     first = evidence.first
     if not first or not first.finished or first.finding:
         return SuiteHistory()
-    losses = judgement.inquiry is not None and judgement.inquiry.weighing.losses.finding is Loss.CONVICTED
-    template = StoredRun(None, evidence.situation.commit, at, scope=scope, losses=losses, job=evidence.situation.job)
+    losses = judgement.inquiry is not None and judgement.inquiry.result.losses.finding is Loss.CONVICTED
+    template = StoredRun(
+        None, evidence.comparison.ci.commit, at, scope=scope, losses=losses, job=evidence.comparison.ci.job
+    )
     columns = [(replace(template, id=first.id, extent=_extent(first)), outcomes_of(first))]
     for rerun in evidence.reruns:
         if rerun.run.finished and not rerun.request.of_base:
@@ -84,7 +86,7 @@ def _columns(rerun: Rerun, evidence: Evidence, template: StoredRun) -> Iterator[
     request, run = rerun.request, rerun.run
     results = evidence.results(rerun)
     # Some platforms run only the part of the suite that holds the ordered cases.
-    whole = request.fills_history or (not evidence.situation.chooses_cases and run.total >= evidence.size)
+    whole = request.fills_history or (not evidence.capabilities.chooses_cases and run.total >= evidence.size)
     for repeat in range(request.repeats):
         run_id = f"{run.id}#{repeat + 1}" if run.id and repeat else run.id
         outcomes = {key: LETTERS[cases[repeat].outcome] for key, cases in results.items() if repeat < len(cases)}

@@ -7,9 +7,10 @@ from gate.history.baseline import PASSES_TO_RECOVER
 from gate.model.policy import Policy
 from gate.model.reason import Verdict
 from gate.model.run import RunRequest
+from gate.model.target import Capabilities
 from gate.rules.case_test import Proof, RerunBudget, Trial, odds_broken
-from gate.rules.classify import Classification, Standing, TestResult, results_of, runs_wanted
-from gate.rules.evidence import Evidence, Rerun, Situation
+from gate.rules.classify import Classification, TestResult, results_of, runs_wanted
+from gate.rules.evidence import Evidence, Rerun
 from gate.rules.judge import UNSETTLED, Judgement, judge
 from gate.rules.recording import mostly_graded
 from gate.rules.suite_test import Loss
@@ -34,20 +35,20 @@ class Round:
         return budget.size * (self.change_repeats + self.base_repeats)
 
 
-def next_round(trials: Sequence[Trial], weighing: TestResult, budget: RerunBudget) -> Round | None:
-    wanted = _wanted_by_open_cases(trials, weighing, budget)
+def next_round(trials: Sequence[Trial], result: TestResult, budget: RerunBudget) -> Round | None:
+    wanted = _wanted_by_open_cases(trials, result, budget)
     if wanted:
         return _round_for_cases(wanted, budget)
-    if weighing.losses.finding is Loss.OPEN:
+    if result.losses.finding is Loss.OPEN:
         return _round_for_losses(trials, budget)
     return None
 
 
-def _wanted_by_open_cases(trials: Sequence[Trial], weighing: TestResult, budget: RerunBudget) -> dict[str, Proof]:
+def _wanted_by_open_cases(trials: Sequence[Trial], result: TestResult, budget: RerunBudget) -> dict[str, Proof]:
     """The likeliest break comes first."""
-    suspects = [trial for trial in trials if weighing.standings.get(trial.key) is Standing.OPEN]
-    suspects.sort(key=lambda trial: odds_broken(weighing.parameters, results_of(trial)), reverse=True)
-    wanted = {trial.key: runs_wanted(weighing.parameters, results_of(trial), budget) for trial in suspects}
+    suspects = [trial for trial in trials if result.classifications.get(trial.key) is Classification.UNCONFIRMED]
+    suspects.sort(key=lambda trial: odds_broken(result.parameters, results_of(trial)), reverse=True)
+    wanted = {trial.key: runs_wanted(result.parameters, results_of(trial), budget) for trial in suspects}
     return {key: proof for key, proof in wanted.items() if proof}
 
 
@@ -99,7 +100,7 @@ def next_reruns(evidence: Evidence, judgement: Judgement, policy: Policy, room: 
     """
     first = evidence.first
     sound = first and first.finished and not first.finding and not evidence.findings
-    if not sound or not evidence.situation.may_start or any(rerun.run.finding for rerun in evidence.reruns):
+    if not sound or not evidence.may_start or any(rerun.run.finding for rerun in evidence.reruns):
         return []
     filling = min(runs_to_fill(evidence, policy), _FILLING_AT_ONCE, room // max(evidence.size, 1))
     if filling:
@@ -108,21 +109,25 @@ def next_reruns(evidence: Evidence, judgement: Judgement, policy: Policy, room: 
         return []
     inquiry = judgement.inquiry
     budget = replace(inquiry.budget, left=min(inquiry.budget.left, room))
-    planned = next_round(inquiry.trials, inquiry.weighing, budget)
-    if not planned and evidence.situation.records:
+    planned = next_round(inquiry.trials, inquiry.result, budget)
+    if not planned and evidence.comparison.records:
         planned = _round_for_recoveries(judgement, budget)
     if not planned or planned.cost(budget) > budget.left:
         return []
-    return _orders(planned, judgement, evidence.situation)
+    return _requests(planned, judgement, evidence.capabilities)
 
 
 def runs_to_fill(evidence: Evidence, policy: Policy) -> int:
     """How many more whole runs `baseline-runs` asks for. None are bought while the platform grades too little."""
     first = evidence.first
     fillers = [rerun.run for rerun in evidence.reruns if rerun.request.fills_history]
-    if not first or not evidence.situation.records or not all(map(mostly_graded, [first, *fillers])):
+    if not first or not evidence.comparison.records or not all(map(mostly_graded, [first, *fillers])):
         return 0
-    held = evidence.baseline.runs(partial=first.partial or bool(first.missing)) if evidence.baseline else 0
+    held = (
+        evidence.comparison.baseline.runs(partial=first.partial or bool(first.missing))
+        if evidence.comparison.baseline
+        else 0
+    )
     return max(0, policy.baseline_runs - held - 1 - len(fillers))
 
 
@@ -131,7 +136,7 @@ def decided(evidence: Evidence, policy: Policy, pending: Sequence[Rerun]) -> boo
 
     A case counts only once all its results are in, so that stopping early changes no verdict.
     """
-    if evidence.situation.records:
+    if evidence.comparison.records:
         return False
     history_keys = {case.key: case.history_key for case in evidence.first.cases} if evidence.first else {}
     awaited = set()
@@ -152,7 +157,7 @@ def _worth_confirming(evidence: Evidence, judgement: Judgement, policy: Policy) 
     if policy.max_regressions is None:
         return False
     # The base branch settles every case, red or not, so that no pull request is blamed for one.
-    if evidence.situation.records:
+    if evidence.comparison.records:
         return True
     return bool(judgement.findings) and all(found.reason in UNSETTLED for found in judgement.findings)
 
@@ -170,7 +175,7 @@ def _round_for_recoveries(judgement: Judgement, budget: RerunBudget) -> Round | 
     return Round(tuple(wanted), repeats, (), 0) if repeats else None
 
 
-def _orders(planned: Round, judgement: Judgement, situation: Situation) -> list[RunRequest]:
+def _requests(planned: Round, judgement: Judgement, capabilities: Capabilities) -> list[RunRequest]:
     """The change's come first. More repeats than one run can hold become several runs."""
     platform_keys = {judged.key: judged.case.key for judged in judgement.cases}
     requests = []
@@ -179,6 +184,6 @@ def _orders(planned: Round, judgement: Judgement, situation: Situation) -> list[
         (True, planned.base_keys, planned.base_repeats),
     ):
         chosen = tuple(dict.fromkeys(platform_keys[key] for key in keys))
-        for done in range(0, repeats if keys else 0, situation.most_repeats):
-            requests.append(RunRequest(chosen, min(repeats - done, situation.most_repeats), of_base))
+        for done in range(0, repeats if keys else 0, capabilities.most_repeats):
+            requests.append(RunRequest(chosen, min(repeats - done, capabilities.most_repeats), of_base))
     return requests

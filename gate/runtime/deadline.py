@@ -3,9 +3,11 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
+from typing import TypeVar
 
-from gate.forge.threads import T
 from gate.model.reason import GateError, Reason
+
+T = TypeVar("T")
 
 CUT_SHORT = (Reason.TIMEOUT, Reason.INTERRUPTED)
 """The reasons with which a deadline ends a wait."""

@@ -9,7 +9,7 @@ from gate.model.policy import Policy
 from gate.model.setting import declared
 from gate.model.target import Revision, Target
 from gate.platforms.interface import Platform
-from gate.settings import agent_files
+from gate.settings import agent_files, config
 from gate.settings.agent_files import configuration_in, instructions_in, revision_of
 from gate.settings.credentials import Credentials, needs_key
 from gate.settings.declarations import COMMON, Access, Settings, Step, Suite
@@ -31,11 +31,11 @@ class _Resolver:
         self._credentials = Credentials(self._access, given, environ, self._reading, in_actions=in_actions)
 
     def settings(self) -> Settings:
-        config = self._config()
-        top, entries = config or ({}, [])
+        read = self._config()
+        top, entries = read or ({}, [])
         shared = top | self._given
         step = without_wrong_paths(self._reading.group(Step, shared), [shared, *entries], self._reading)
-        layers = self._layers(top, entries) if config else []
+        layers = self._layers(top, entries) if read else []
         suites = [suite for layer in layers if (suite := self._suite(layer, step))]
         for name, error in conflicts_between(suites, self._given):
             self._reading.error({}, name, error)
@@ -65,8 +65,6 @@ class _Resolver:
     def _config(self) -> tuple[Layer, list[Layer]] | None:
         if not self._access.config:
             return {}, []
-        from gate.settings import config  # PyYAML is loaded only for those who use it.
-
         return config.read(self._access.config, self._reading.errors)
 
     def _suite(self, layer: Layer, step: Step) -> Suite | None:

@@ -2,8 +2,7 @@
 
 import pytest
 
-from gate.commands import conclusion, publishing, run
-from gate.commands.suite_runs import SuiteRuns
+from gate.commands import publish, run, suite
 from gate.forge import other_ci
 from gate.model.reason import Reason
 from gate.model.run import Outcome, RunRequest
@@ -100,7 +99,7 @@ SABOTAGE = {
         Scenario("vapi", base="PFP", drifted=True, history_runs=5, keeps_history=True, **BROKEN),
         [(Suite, "may_run_base", False)],
     ),
-    "starts twice": ("unasked starts", Scenario("retell"), [(conclusion, "next_reruns", _one_more_run)]),
+    "starts twice": ("unasked starts", Scenario("retell"), [(suite, "next_reruns", _one_more_run)]),
     "forgets what it spent": (
         "overspending",
         Scenario("vapi", **BROKEN | {"confirm_runs": 1}),
@@ -116,14 +115,14 @@ SABOTAGE = {
     "shows answers in public": (
         "leaked words",
         Scenario("retell", place="another CI", private=False),
-        [(other_ci, "private", lambda _: True)],
+        [(other_ci, "_private", lambda _: True)],
     ),
     "records an outage as a failure": (
         "false marks in the history",
         Scenario("chatvia", place="push", keeps_history=True, **OUTAGE),
         [(chatvia_runs, "_OUTAGES", {})],
     ),
-    "posts another state": ("disagreements", Scenario("retell"), [(publishing, "_state", lambda _: "failure")]),
+    "posts another state": ("disagreements", Scenario("retell"), [(publish, "_state", lambda _: "failure")]),
     "gives other outputs": ("disagreements", Scenario("retell"), [(outputs, "figures", lambda _: {})]),
 }
 
@@ -138,7 +137,7 @@ def test_the_campaign_notices_a_flawed_gate(monkeypatch, flaw):
 
 
 def test_the_campaign_notices_a_bug(monkeypatch):
-    monkeypatch.setattr(SuiteRuns, "run_first", None)
+    monkeypatch.setattr(suite, "_run_first", None)
     assert any(TRACEBACKS in trial(seed).harms for seed in range(5))
 
 

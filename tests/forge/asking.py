@@ -2,13 +2,15 @@
 
 import asyncio
 
-from gate.forge import event
-from gate.forge.reader import Reader
+from gate.forge.github import GitHub
 from gate.runtime.network import Network
 
 
-def ask(world, question, *arguments):
-    """`question` is the name of a method of Reader."""
+def forge_of(world):
     environ = world.environment({})
-    reader = Reader(event.read(environ), environ["INPUT_GITHUB-TOKEN"], Network.of(environ))
-    return asyncio.run(getattr(reader, question)(*arguments))
+    return GitHub(environ, environ["INPUT_GITHUB-TOKEN"], Network.of(environ))
+
+
+def ask(world, question, *arguments):
+    """`question` is the name of a method of GitHub."""
+    return asyncio.run(getattr(forge_of(world), question)(*arguments))

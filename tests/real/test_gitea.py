@@ -2,8 +2,7 @@
 
 import pytest
 
-from gate.forge.artifact import Trust, artifact_name
-from gate.forge.errors import CorruptArtifact
+from gate.forge.github.artifacts import CorruptArtifact, Trust, artifact_name
 from tests.forge.asking import ask
 from tests.real.gitea_runner import Runner
 from tests.real.gitea_world import OnGitea, point_at
@@ -34,7 +33,7 @@ def test_neither_a_forks_main_nor_a_tag_is_the_base(gitea, real):
     tag = runner.take("push", repository.head())
     tag.upload_artifact(NAME, {"history.json": "of the tag"})
     point_at(world, tag)
-    event = ask(world, "located")
+    event = ask(world, "locate")
     assert (event.on_base, event.base_branch) == (False, "main")
     point_at(world, main)
     listed = ask(world, "artifacts", NAME, "main")

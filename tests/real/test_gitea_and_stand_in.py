@@ -3,7 +3,7 @@
 import httpx
 import pytest
 
-from gate.forge.artifact import Trust, artifact_name
+from gate.forge.github.artifacts import Trust, artifact_name
 from tests.forge.asking import ask
 from tests.real.gitea import running_gitea
 from tests.real.gitea_world import OnGitea, OnStandIn
@@ -122,7 +122,7 @@ def test_a_download_does_not_use_the_name_that_the_server_calls_itself(forge, mo
 
 def test_a_branch_is_a_base_while_pull_requests_go_into_it_and_none_out_of_it(forge):
     def standing():
-        event = ask(forge.world, "located")
+        event = ask(forge.world, "locate")
         return event.on_base, event.in_change, event.base_branch
 
     forge.commit("develop", {"prompt.md": "Be kind."})
@@ -144,7 +144,7 @@ def test_a_deployment_is_of_the_base_only_if_its_commit_is(forge):
     for sha, on_base in ((old, True), (unmerged, False), ("1" * 40, False)):
         # Gitea has no deployments, so only the look-ups are real there.
         forge.world.on("deployment_status", {"deployment": {"sha": sha}}, ref="", sha=sha)
-        assert ask(forge.world, "located").on_base is on_base
+        assert ask(forge.world, "locate").on_base is on_base
 
 
 def test_changed_files_come_from_every_page_until_the_head_moves_on(forge):

@@ -9,8 +9,9 @@ from gate.history.baseline import baseline_of
 from gate.history.model import ABSENT, LETTERS, StoredRun, SuiteHistory, tally_of
 from gate.model.policy import Policy
 from gate.model.run import Case, Run, RunRequest
+from gate.model.target import Capabilities, CiContext, Revision
 from gate.rules.case_test import RerunBudget, Trial
-from gate.rules.evidence import Evidence, Rerun, Situation
+from gate.rules.evidence import Comparison, Evidence, Rerun
 from gate.rules.judge import judge
 from gate.rules.reruns import next_reruns
 
@@ -55,7 +56,20 @@ def evidence(marks, history=(), *extras, **situation):
     first = run(marks) if isinstance(marks, str) else marks
     before = history if isinstance(history, SuiteHistory) else past(*history)
     baseline = baseline_of(before, commit=situation.get("commit"))
-    return Evidence(first, baseline, Situation(**situation), extras, rounds=len(extras))
+    known = comparison(**situation)
+    capabilities = Capabilities(situation.get("chooses_cases", False), situation.get("most_repeats", 1))
+    flags = {name: situation[name] for name in ("may_start", "of_files") if name in situation}
+    return Evidence(first, replace(known, baseline=baseline), capabilities, reruns=extras, rounds=len(extras), **flags)
+
+
+def comparison(commit=None, job=None, on_base=False, records=False, runs_base=False, same_as_base=False, **others):
+    return Comparison(
+        CiContext(commit, on_base, job=job),
+        history_branch="main" if others.get("borrows_history") else None,
+        records=records,
+        base=Revision() if runs_base or same_as_base else None,
+        same_as_base=same_as_base,
+    )
 
 
 def again(marks, keys="a", of_base=False, **fields):

@@ -134,9 +134,9 @@ def test_an_incomplete_run_removes_no_case(first):
 )
 def test_a_threshold_that_the_base_often_misses_is_a_coin_toss(strip, percent, expected):
     known, rule = evidence("P" * 9, [strip] + ["P" * len(strip)] * 7), policy(**rate(percent))
-    assert coin_toss(judge(known, rule), known.baseline, rule) == expected
+    assert coin_toss(judge(known, rule).cases, known.comparison.baseline, rule) == expected
 
 
 def test_a_coin_toss_skips_quarantined_cases_and_ungraded_runs_and_advises_no_negative_rate():
     known, rule = evidence("PP", ["PFPFP?", "FFFFFF"]), policy(quarantine=("b",), **rate(100))
-    assert coin_toss(judge(known, rule), known.baseline, rule) == CoinToss(2, 5, 0)
+    assert coin_toss(judge(known, rule).cases, known.comparison.baseline, rule) == CoinToss(2, 5, 0)

@@ -185,11 +185,11 @@ def test_no_check_exceeds_its_budget_its_room_or_its_rounds(seed):
     room = random.choice([size, 3 * size, 10**6])
     while ordered := orders(known, room, confirm_runs=confirm_runs):
         assert 0 < sum(map(known.cost, ordered)) <= room
-        assert known.situation.runs_base or not any(order.of_base for order in ordered)
+        assert known.comparison.runs_base or not any(order.of_base for order in ordered)
         results = []
         for order in ordered:
             chosen = repeats(**{key: marks(order.repeats) for key in order.keys}).run
-            results.append(Rerun(order, chosen if known.situation.chooses_cases else run(marks(size))))
+            results.append(Rerun(order, chosen if known.capabilities.chooses_cases else run(marks(size))))
         known = known.after(results)
         assert known.rounds <= MOST_ROUNDS
     assert known.spent <= confirm_runs * size

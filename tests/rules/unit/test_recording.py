@@ -7,7 +7,7 @@ import pytest
 
 from gate.history.model import Extent, StoredRun, SuiteHistory
 from gate.model.reason import Reason, finding
-from gate.rules.evidence import Evidence, Rerun, Situation
+from gate.rules.evidence import Evidence, Rerun
 from gate.rules.judge import judge
 from gate.rules.recording import check_time, recorded
 from tests.rules.unit.making import (
@@ -15,6 +15,7 @@ from tests.rules.unit.making import (
     ON_BASE,
     STEADY,
     again,
+    comparison,
     day,
     entry,
     evidence,
@@ -97,7 +98,7 @@ def test_confirmed_losses_are_recorded_on_every_run_of_their_check():
 
 
 def time_of(known, commit, now, job=None, tests_commit=True):
-    return check_time(known, Situation(commit=commit, job=job), day(now), tests_commit=tests_commit)
+    return check_time(known, comparison(commit=commit, job=job), day(now), tests_commit=tests_commit)
 
 
 def test_a_check_comes_after_all_that_it_has_read():

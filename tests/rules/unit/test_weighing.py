@@ -4,7 +4,7 @@ import pytest
 
 from gate.history.model import Tally
 from gate.rules.case_test import Parameters, Prior, Proof, Results, odds_broken
-from gate.rules.classify import Standing, parameters_for, runs_wanted, weigh
+from gate.rules.classify import Classification, parameters_for, runs_wanted, weigh
 from gate.rules.reruns import Round, next_round
 from gate.rules.suite_test import Loss, Losses
 from tests.rules.unit.making import STEADY, means, trials
@@ -27,25 +27,25 @@ def planned(suite, left):
 @pytest.mark.parametrize(
     ("marks", "left", "standing"),
     [
-        ((STEADY, "FFFF"), means(), Standing.REGRESSED),
-        ((STEADY, "F"), means(), Standing.OPEN),
-        ((STEADY, "FP"), means(), Standing.OPEN),
-        ((STEADY, "FPPPP"), means(), Standing.CLEARED),
-        (("PF" * 15, "F"), means(), Standing.CLEARED),
-        ((STEADY, "F"), NOTHING, Standing.UNPROVEN),
-        ((STEADY, "F"), means(budget=-5), Standing.UNPROVEN),
-        ((STEADY, "F"), means(rounds_done=4), Standing.OPEN),
-        ((STEADY, "F"), means(rounds_done=5), Standing.UNPROVEN),
-        (("P" * 10, "FFP"), NOTHING, Standing.SUSPECT),
-        (("F" + STEADY, "F"), NOTHING, Standing.SUSPECT),
-        (("", "F" * 9), means(budget=1), Standing.OPEN),
-        (("", "F" * 10), means(budget=1), Standing.UNPROVEN),
-        (("", "F", "PFF"), BOTH, Standing.FAILS_ON_BASE),
-        (("", "FP", "PF"), BOTH, Standing.CLEARED),
+        ((STEADY, "FFFF"), means(), Classification.REGRESSED),
+        ((STEADY, "F"), means(), Classification.UNCONFIRMED),
+        ((STEADY, "FP"), means(), Classification.UNCONFIRMED),
+        ((STEADY, "FPPPP"), means(), Classification.FLAKY),
+        (("PF" * 15, "F"), means(), Classification.FLAKY),
+        ((STEADY, "F"), NOTHING, Classification.UNPROVEN),
+        ((STEADY, "F"), means(budget=-5), Classification.UNPROVEN),
+        ((STEADY, "F"), means(rounds_done=4), Classification.UNCONFIRMED),
+        ((STEADY, "F"), means(rounds_done=5), Classification.UNPROVEN),
+        (("P" * 10, "FFP"), NOTHING, Classification.SUSPECT),
+        (("F" + STEADY, "F"), NOTHING, Classification.SUSPECT),
+        (("", "F" * 9), means(budget=1), Classification.UNCONFIRMED),
+        (("", "F" * 10), means(budget=1), Classification.UNPROVEN),
+        (("", "F", "PFF"), BOTH, Classification.FAILS_ON_BASE),
+        (("", "FP", "PF"), BOTH, Classification.FLAKY),
     ],
 )
 def test_where_a_failing_case_stands(marks, left, standing):
-    assert weigh(among_steady((1, *marks)), left).standings == {"a": standing}
+    assert weigh(among_steady((1, *marks)), left).classifications == {"a": standing}
 
 
 def test_a_fix_needs_as_much_proof_as_a_break():
@@ -144,7 +144,7 @@ def test_cases_that_need_only_one_side_leave_room_for_each_other():
 
 @pytest.mark.parametrize(("base", "wanted"), [(7, Proof(0, 3)), (10, None)])
 def test_a_case_beyond_proof_gets_ten_runs_a_side_to_show_a_flake(base, wanted):
-    hopeless = weigh([], BOTH).scales._replace(cases=10**30)
+    hopeless = weigh([], BOTH).parameters._replace(cases=10**30)
     assert runs_wanted(hopeless, Results(Tally(), Tally(passed=base), Tally(failed=10)), BOTH) == wanted
 
 

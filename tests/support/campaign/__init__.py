@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
-from gate.forge import client
+from gate.forge.github import client
 from tests.support.campaign.harms import TRACEBACKS, harms_of
 from tests.support.campaign.scenario import Scenario, draw
 from tests.support.campaign.stage import Stage

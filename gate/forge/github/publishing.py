@@ -1,15 +1,17 @@
-"""The sticky pull request comment."""
+"""What the gate writes: the sticky comment, the commit status, the step's outputs and the job summary."""
 
 import hashlib
 import re
+import secrets
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from github import GithubException
-
-from gate.forge.client import Client, attempt, is_forbidden
+from gate.forge.github.client import Client, HttpError, attempt, is_forbidden
+from gate.model.text import one_line
 
 _PERMISSION = "pull-requests: write"
 _ONE_SECOND = timedelta(seconds=1)
@@ -49,7 +51,7 @@ class StickyComment:
         self._seen_until: datetime | None = None
         self._head: str | None = None
 
-    def survey(self) -> None:
+    def prefetch(self) -> None:
         """The slow look-ups, made while the platform works."""
 
         def look() -> None:
@@ -67,15 +69,15 @@ class StickyComment:
 
     def _write(self, text: str, create: bool) -> None:
         self._refresh()
-        up_to_date, stale_one_stands = False, False
+        up_to_date, stale_one_remains = False, False
         for marked in self._choose():
             if self._superseded(marked):
                 up_to_date = up_to_date or marked.editable
-            elif marked.editable and self._edit(marked, text + _REPLACES if stale_one_stands else text):
-                up_to_date, stale_one_stands = True, False
+            elif marked.editable and self._edit(marked, text + _REPLACES if stale_one_remains else text):
+                up_to_date, stale_one_remains = True, False
             elif marked.id in self._marked:
-                stale_one_stands = True
-        if stale_one_stands:
+                stale_one_remains = True
+        if stale_one_remains:
             self._client.send("POST", self._path, {"body": text + _REPLACES})
         elif create and not up_to_date:
             self._client.send("POST", self._path, {"body": text})
@@ -84,7 +86,7 @@ class StickyComment:
         """False if the comment was deleted meanwhile, or if this token may not edit it."""
         try:
             self._client.send("PATCH", f"/issues/comments/{marked.id}", {"body": text})
-        except GithubException as error:
+        except HttpError as error:
             if error.status == 404:
                 del self._marked[marked.id]
             elif is_forbidden(error):
@@ -134,7 +136,7 @@ class StickyComment:
         if self._head is None:
             try:
                 self._head = self._client.get(f"/pulls/{self._pull}")["head"]["sha"]
-            except GithubException:
+            except HttpError:
                 return marked.run_id > event.run_id
         return self._head != event.sha and (marked.commit == self._head or marked.run_id > event.run_id)
 
@@ -143,7 +145,35 @@ class StickyComment:
         """None for the token of a workflow or an app, which GitHub does not tell who it is."""
         try:
             return str(self._client.user()["login"])
-        except GithubException as error:
+        except HttpError as error:
             if is_forbidden(error):
                 return None
             raise
+
+
+def set_status(client: Client, sha: str, context: str, state: str, description: str) -> None:
+    """Only the final state is set, so that a killed step cannot leave it pending."""
+    # GitHub refuses descriptions of over 140 characters, and any character of four bytes.
+    text = one_line("".join(character for character in description if character <= "\uffff"), 140)
+    status = {"state": state, "description": text, "context": context}
+    if client.event.job_url:
+        status["target_url"] = client.event.job_url
+    attempt(lambda: client.send("POST", f"/statuses/{sha}", status), "statuses: write")
+
+
+SUMMARY_BYTES = 2**20
+
+
+def output_lines(outputs: Mapping[str, str]) -> str:
+    delimiter = secrets.token_hex(16)
+    return "".join(f"{name}<<{delimiter}\n{value}\n{delimiter}\n" for name, value in outputs.items())
+
+
+def room_in_summary(path: Path) -> int:
+    """GitHub drops a whole summary that is too large. The margin is for the runner's masking, which can add bytes."""
+    return SUMMARY_BYTES - 16_384 - (path.stat().st_size if path.exists() else 0)
+
+
+def append(path: Path, text: str) -> None:
+    with path.open("a", encoding="utf-8", newline="\n") as file:
+        file.write(text)

@@ -5,12 +5,10 @@ import threading
 
 import pytest
 
-from gate.forge import event as events
-from gate.forge.session import Session
-from gate.forge.wishes import Wishes
-from gate.runtime.network import Network
+from gate.forge.interface import Post, PublishOptions
 from gate.simulator.agent import error
 from gate.simulator.server import Reply
+from tests.forge.asking import forge_of
 from tests.support.github import BOT, HEAD, MERGE, OLDER, REPOSITORY_ID, pull
 from tests.support.world import ROOT, after_acting, cases, drop, html, pull_request
 
@@ -91,10 +89,9 @@ def test_a_post_that_may_not_create_only_updates(virtual):
     world = virtual("F")
 
     async def post(body, create):
-        environ = world.environment({})
-        wishes = Wishes(world.github.token, "Support", "agent", "always", True, None)
-        session = Session(events.read(environ), wishes, Network.of(environ))
-        return await session.post(body, passed=True, state="success", description="", create=create)
+        forge = forge_of(world)
+        forge.prepare_to_publish(PublishOptions("Support", "agent", "always", True, None))
+        return await forge.post(Post(body, passed=True, state="success", description="", create=create))
 
     for body, create, expected in [("skipped", False, []), ("ran", True, ["ran"]), ("skipped", False, ["skipped"])]:
         assert asyncio.run(post(body, create)) is None
@@ -228,7 +225,7 @@ def test_a_read_only_token_costs_a_real_process_one_warning(real):
 
 
 def test_a_github_that_hangs_does_not_stall_the_step(real, monkeypatch):
-    monkeypatch.setattr("gate.forge.session.CLOSING_SECONDS", 0.3)
+    monkeypatch.setattr("gate.forge.github.PUBLISHING_SECONDS", 0.3)
     world, released = real(), threading.Event()
     world.github_front.fault(".", lambda request, app: released.wait(30) and error(404, ""))
     ran = world.in_process(None, world.environment({}), asyncio.new_event_loop)

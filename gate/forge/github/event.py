@@ -7,8 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from gate.forge.interface import commit_id
+from gate.model.target import CiContext
+
 _PULL_EVENTS = ("pull_request", "pull_request_target", "pull_request_review", "pull_request_review_comment")
 BRANCH_EVENTS = ("push", "schedule", "workflow_dispatch")
+_CHECKING_OUT_THE_BASE = ("pull_request_target", "issue_comment", "workflow_run")
 # These run on the default branch's tip, but are about some other commit.
 _ABOUT_ANOTHER_COMMIT = ("check_run", "check_suite", "status", "release")
 
@@ -63,6 +67,23 @@ class Event:
         """Whether a pull request or a merge group itself started the workflow."""
         return self.name in (*_PULL_EVENTS, "merge_group")
 
+    @property
+    def ci(self) -> CiContext:
+        return CiContext(
+            commit=self.sha,
+            on_base=self.on_base,
+            in_change=self.in_change,
+            base_branch=self.base_branch,
+            default_branch=self.default_branch,
+            pull=self.pull,
+            job=self.run_id or None,
+            job_url=self.job_url,
+            private=self.private,
+            without_secrets=self.without_secrets,
+            pushed=self.name == "push" and self.of_branch,
+            event_with_base_checkout=self.name if self.name in _CHECKING_OUT_THE_BASE else None,
+        )
+
     def in_pull(self, number: int | None, base_branch: str | None) -> "Event":
         if self.on_base:
             # A pull request out of the default branch does not stop that branch from keeping its history.
@@ -70,11 +91,7 @@ class Event:
         return replace(self, pull=number, base_branch=base_branch, in_change=True, search=None, claims_base=False)
 
 
-def commit_id(text: str | None) -> str | None:
-    return text if text and re.fullmatch(r"[0-9A-Za-z]{1,64}", text) else None
-
-
-def read(environ: Mapping[str, str]) -> Event:
+def read_event(environ: Mapping[str, str]) -> Event:
     try:
         payload = json.loads(Path(environ.get("GITHUB_EVENT_PATH", "")).read_bytes())
     except (OSError, ValueError):

@@ -6,8 +6,8 @@ import zipfile
 
 import pytest
 
-from gate.forge.artifact import Trust, artifact_name
-from gate.forge.errors import CorruptArtifact, ForgeError
+from gate.forge.github.artifacts import CorruptArtifact, Trust, artifact_name
+from gate.forge.interface import ForgeError
 from gate.simulator.agent import error
 from tests.forge.asking import ask
 from tests.support.github import HEAD, MERGE, OLDER, pull
@@ -37,7 +37,7 @@ def after(branch, sha, event="push", repository="acme/shop"):
     return {"workflow_run": run}
 
 
-STANDINGS = {
+PLACES = {
     "push to main": ("push", {}, MAIN, OLDER, "base", "main"),
     "schedule": ("schedule", {"repository": None}, MAIN, OLDER, "base", "main"),
     "dispatch of a branch": ("workflow_dispatch", {}, RELEASE, RELEASED, "base", "release"),
@@ -72,19 +72,19 @@ STANDINGS = {
 }
 
 
-@pytest.mark.parametrize(("name", "payload", "ref", "sha", "standing", "base"), STANDINGS.values(), ids=STANDINGS)
-def test_a_commit_is_on_the_base_only_if_that_is_known(world, name, payload, ref, sha, standing, base):
+@pytest.mark.parametrize(("name", "payload", "ref", "sha", "place", "base"), PLACES.values(), ids=PLACES)
+def test_a_commit_is_on_the_base_only_if_that_is_known(world, name, payload, ref, sha, place, base):
     world.github.pulls.append(pull(3, "d4" * 20, "closed", base="release", label="acme:hotfix"))
     world.on(name, payload, ref=ref, sha=sha)
-    event = ask(world, "located")
-    assert (event.on_base, event.in_change, event.base_branch) == (standing == "base", standing == "change", base)
+    event = ask(world, "locate")
+    assert (event.on_base, event.in_change, event.base_branch) == (place == "base", place == "change", base)
 
 
 @pytest.mark.parametrize(("name", "payload"), [("push", {}), ("deployment_status", deployed(OLDER))])
 def test_a_pull_request_out_of_main_leaves_main_a_base(world, name, payload):
     world.github.pulls = [pull(sha=OLDER, base="release", label="acme:main")]
     world.on(name, payload, sha=OLDER)
-    event = ask(world, "located")
+    event = ask(world, "locate")
     assert (event.on_base, event.base_branch) == (True, "main")
 
 
@@ -145,7 +145,7 @@ def zipped(files):
     "content", [b"PK cut short", zipped({"a": "", "b": ""}), zipped({"a": "x" * 1001}), b"x" * 1001], ids=range(4)
 )
 def test_an_unusable_artifact_is_told_from_trouble(world, monkeypatch, content):
-    monkeypatch.setattr("gate.forge.artifacts.MAX_BYTES", 1000)
+    monkeypatch.setattr("gate.forge.github.artifacts.MAX_BYTES", 1000)
     stored = world.github.upload(NAME, content, zipped=False)
     [artifact] = ask(world, "artifacts", NAME, "main")
     with pytest.raises(CorruptArtifact):
@@ -207,4 +207,4 @@ def test_code_that_cannot_be_read_is_not_taken_for_absent(world, status):
         ask(world, "base_file", "prompt.md")
     world.on("deployment_status", deployed(OLDER), ref="")
     with pytest.raises(ForgeError, match="contents: read"):
-        ask(world, "located")
+        ask(world, "locate")

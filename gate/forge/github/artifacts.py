@@ -1,21 +1,72 @@
-"""Lists history artifacts, finds out who made them, and downloads them."""
+"""History artifacts: their names, their listing, who made them, and their download."""
 
+import hashlib
 import io
+import re
 import zipfile
 import zlib
+from dataclasses import dataclass
 from datetime import datetime
+from enum import Enum, auto
 from functools import partial
 from typing import Any
 
-from github import GithubException
-
-from gate.forge import commits
-from gate.forge.artifact import Artifact, Trust, may_name_history_of
-from gate.forge.client import Client, attempt
-from gate.forge.errors import CorruptArtifact, ForgeError
-from gate.forge.event import BRANCH_EVENTS, is_about_a_change
-from gate.forge.threads import side_by_side
+from gate.forge.github.client import Client, HttpError, attempt, side_by_side
+from gate.forge.github.event import BRANCH_EVENTS, is_about_a_change
+from gate.forge.github.repository import is_on_branch
+from gate.forge.interface import ForgeError
 from gate.history.format import MAX_BYTES
+
+
+class CorruptArtifact(ForgeError):
+    """Asking again would not help, but an older artifact may be whole."""
+
+
+PREFIX = "eval-history-"
+_READABLE_LENGTH = 80
+
+
+@dataclass(frozen=True)
+class Artifact:
+    id: int
+    name: str
+    created_at: datetime
+    job: int
+    """The workflow run that uploaded it."""
+
+
+class Trust(Enum):
+    DIRECT = auto()
+    """From this repository's push, schedule or dispatch on the branch."""
+    INDIRECT = auto()
+    """From a workflow that nobody outside could have edited, but which may have tested any commit."""
+    NONE = auto()
+
+
+def artifact_name(title: str, branch: str) -> str:
+    names = f"{title}\n{branch}"
+    readable = _slug(names)[:_READABLE_LENGTH].strip("-")
+    return f"{PREFIX}{readable}-{hashlib.sha256(names.encode(errors='replace')).hexdigest()[:8]}"
+
+
+def may_name_history_of(name: str, branch: str) -> bool:
+    """Whether `artifact_name` could have given this name for some title."""
+    if not name.startswith(PREFIX):
+        return False
+    readable = name.removeprefix(PREFIX).rpartition("-")[0]
+    # A cut name may also have lost a hyphen at each end.
+    may_be_cut = len(readable) >= _READABLE_LENGTH - 2
+    return may_be_cut or readable.endswith(_slug(branch).strip("-"))
+
+
+def reads_alike(one: str, other: str) -> bool:
+    """Whether the titles behind two names differ only in letter case or punctuation."""
+    return one.rpartition("-")[0] == other.rpartition("-")[0]
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "-", text).lower()
+
 
 _PERMISSION = "actions: read"
 _MOST_OF_ONE_NAME = 1000
@@ -74,7 +125,7 @@ def trust(client: Client, artifact: Artifact, branch: str) -> Trust:
         return Trust.INDIRECT
     # Any commit can be deployed, a fork's too, and the workflow that then runs is that commit's.
     for each in dict.fromkeys([branch, default_branch or branch]):
-        if commits.is_on_branch(client, run["head_sha"], each):
+        if is_on_branch(client, run["head_sha"], each):
             return Trust.INDIRECT
     return Trust.NONE
 
@@ -82,7 +133,7 @@ def trust(client: Client, artifact: Artifact, branch: str) -> Trust:
 def _run(client: Client, job: int) -> Any:
     try:
         return client.get(f"/actions/runs/{job}")
-    except GithubException as error:
+    except HttpError as error:
         if error.status == 404:
             return None
         raise
@@ -117,7 +168,7 @@ def download(client: Client, artifact: Artifact, file_name: str | None) -> bytes
 def _archive(client: Client, artifact: Artifact) -> bytes | None:
     try:
         return client.download(f"/actions/artifacts/{artifact.id}/zip", MAX_BYTES)
-    except GithubException as error:
+    except HttpError as error:
         if error.status in (404, 410):
             return None
         raise

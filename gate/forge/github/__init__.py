@@ -1,0 +1,175 @@
+"""GitHub Actions, and Gitea's, which speaks nearly the same API."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from gate.forge.github import artifacts, publishing, repository
+from gate.forge.github.artifacts import Artifact, Trust
+from gate.forge.github.client import Client, in_thread, load_pygithub
+from gate.forge.github.event import Event, read_event
+from gate.forge.github.publishing import StickyComment
+from gate.forge.interface import ForgeError, Post, PublishOptions
+from gate.model.reason import GateError
+from gate.model.target import CiContext
+from gate.runtime.deadline import Deadline, background
+from gate.runtime.network import Network
+
+T = TypeVar("T")
+
+HEAD_START_SECONDS = 0.1
+"""Lets the platform have its first request before PyGithub is imported for the comment."""
+PUBLISHING_SECONDS = 8
+HURRIED_SECONDS = 3.5
+"""From a signal to the exit. The runner allows 7.5 s."""
+
+
+class GitHub:
+    def __init__(self, environ: Mapping[str, str], token: str | None, network: Network) -> None:
+        self._event, self._token, self._network = read_event(environ), token, network
+        self.ci = self._event.ci
+        self.workspace = _path(environ, "GITHUB_WORKSPACE")
+        self._output_file = _path(environ, "GITHUB_OUTPUT")
+        self._summary_file = _path(environ, "GITHUB_STEP_SUMMARY")
+        self._publishing_deadline: Deadline | None = None
+
+    async def locate(self) -> CiContext:
+        return (await asyncio.shield(self._located)).ci
+
+    async def changed_files(self) -> list[str] | None:
+        if self._event.lists_changes:
+            with suppress(ForgeError):
+                return await in_thread(lambda: repository.changed_files(self._client(self._event)))
+        return None
+
+    async def base_file(self, path: str) -> bytes | None:
+        event = await asyncio.shield(self._located)
+        return await in_thread(lambda: repository.read_base_file(self._client(event), path))
+
+    async def tested_file(self, path: str) -> bytes | None:
+        event = await asyncio.shield(self._located)
+        return await in_thread(lambda: repository.read_tested_file(self._client(event), path))
+
+    async def artifacts(self, name: str | None, branch: str) -> list[Artifact]:
+        """Those that may be the branch's, newest first. Without a name, the recent ones of any gate."""
+        return await in_thread(lambda: artifacts.listed(self._client(self._event), name, branch))
+
+    async def trust(self, artifact: Artifact, branch: str) -> Trust:
+        return await in_thread(lambda: artifacts.trust(self._client(self._event), artifact, branch))
+
+    async def download(self, artifact: Artifact, file_name: str | None) -> bytes | None:
+        """The history file, or None if the artifact is gone. Raises CorruptArtifact if it holds none."""
+        return await in_thread(lambda: artifacts.download(self._client(self._event), artifact, file_name))
+
+    def prepare_to_publish(self, options: PublishOptions) -> None:
+        self._options = options
+        self._comment = background(self._find_comment())
+
+    async def locate_for_report(self) -> CiContext:
+        with suppress(ForgeError):
+            return (await self._in_time(self._located, share=0.4)).ci
+        return self.ci if self.ci.on_base else replace(self.ci, in_change=True)
+
+    def set_outputs(self, outputs: Mapping[str, str]) -> None:
+        if self._output_file:
+            publishing.append(self._output_file, publishing.output_lines(outputs))
+
+    def add_summary(self, render: Callable[[int], str]) -> None:
+        if self._summary_file:
+            publishing.append(self._summary_file, render(publishing.room_in_summary(self._summary_file)))
+
+    async def post(self, post: Post) -> str | None:
+        options, jobs = self._options, {}
+        if options.comment_mode != "never":
+            wanted = options.comment_mode == "always" or not post.passed
+            create = post.create and options.may_create_comment and wanted
+            jobs["The PR comment was not written."] = background(self._write_comment(post.body, create))
+        if options.status_context:
+            jobs["The commit status was not set."] = background(self._set_status(options.status_context, post))
+        failures = []
+        for what, job in jobs.items():
+            try:
+                await self._in_time(job)
+            except ForgeError as error:
+                failures.append(f"{what} {error}")
+        return " ".join([*failures, "The verdict is not affected."]) if failures else None
+
+    def hurry(self) -> None:
+        self._start_publishing().interrupt(HURRIED_SECONDS)
+
+    def _client(self, event: Event) -> Client:
+        if not self._token:
+            raise ForgeError("There is no token. Pass github-token: ${{ github.token }}.")
+        return Client(event, self._token, self._network)
+
+    @cached_property
+    def _with_pull(self) -> asyncio.Future[Event]:
+        async def find() -> Event:
+            if not self._event.search:
+                return self._event
+            return await in_thread(lambda: repository.with_pull(self._client(self._event)))
+
+        return background(find())
+
+    @cached_property
+    def _located(self) -> asyncio.Future[Event]:
+        async def locate() -> Event:
+            # A commit of the default branch is on the base whatever pull request it has.
+            event = self._event if self._event.on_base else await asyncio.shield(self._with_pull)
+            if not event.claims_base:
+                return event
+            return await in_thread(lambda: repository.with_branch_checked(self._client(event)))
+
+        return background(locate())
+
+    def _start_publishing(self) -> Deadline:
+        """The time limit runs from the first call."""
+        self._publishing_deadline = self._publishing_deadline or Deadline(PUBLISHING_SECONDS)
+        return self._publishing_deadline
+
+    async def _in_time(self, job: asyncio.Future[T], share: float = 1) -> T:
+        deadline = self._start_publishing()
+        if not job.done():
+            with suppress(GateError):
+                async with deadline.guard():
+                    await asyncio.wait([job], timeout=deadline.remaining * share)
+        if not job.done():
+            raise ForgeError("GitHub did not answer in time. Re-run the job once GitHub has recovered.")
+        return job.result()
+
+    async def _find_comment(self) -> StickyComment | None:
+        options = self._options
+        commenting = options.comment_mode != "never"
+        if not commenting and not options.status_context:
+            return None
+        await asyncio.sleep(HEAD_START_SECONDS)
+        event = await asyncio.shield(self._with_pull) if commenting else self._event
+        if not commenting or not event.pull:
+            if options.status_context:
+                await in_thread(lambda: load_pygithub(self._network))
+            return None
+        comment = StickyComment(self._client(event), event.pull, options.name, options.subject)
+        # Writing looks again, by which time GitHub may have recovered.
+        with suppress(ForgeError):
+            await in_thread(comment.prefetch)
+        return comment
+
+    async def _write_comment(self, body: str, create: bool) -> None:
+        if comment := await self._comment:
+            await in_thread(lambda: comment.write(body, create=create))
+
+    async def _set_status(self, context: str, post: Post) -> None:
+        event = self._event if self._event.sha else await asyncio.shield(self._with_pull)
+        commit = event.sha
+        if not commit:
+            raise ForgeError("The event names no commit. Remove status-context for this event.")
+        client = self._client(event)
+        await in_thread(lambda: publishing.set_status(client, commit, context, post.state, post.description))
+
+
+def _path(environ: Mapping[str, str], variable: str) -> Path | None:
+    return Path(environ[variable]) if environ.get(variable) else None
