@@ -1,5 +1,7 @@
 """A run of an eval suite and its cases, in words that are the same for every platform."""
 
+import hashlib
+import json
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -45,6 +47,10 @@ class Case:
 
     lasting_key: str | None = None
     """What the history knows it by, where the platform's id may be new in every job."""
+    fingerprint: str | None = None
+    """A digest of the case's own content, by which an edit or a rename shows."""
+    agent_error: bool = False
+    """It is ungraded because the agent itself ended in an error or a timeout, and not the judge or the platform."""
 
     @property
     def history_key(self) -> str:
@@ -94,3 +100,10 @@ class Run:
 
     def without_details(self) -> "Run":
         return replace(self, cases=tuple(replace(case, details=None) for case in self.cases))
+
+
+def fingerprint(*parts: object) -> str | None:
+    """Of what a case asks and expects, without its name. None if the platform shows none of it."""
+    if not any(parts):
+        return None
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:12]

@@ -41,13 +41,19 @@ class Revision:
     """The content of `agent-file`. It can hold secrets, and is never shown."""
     digest: str | None = None
     """The SHA-256 of the files' bytes, `agent-file` first."""
+    commit: str | None = None
+    """For a platform that runs a checkout: the base's commit."""
 
     def __bool__(self) -> bool:
-        return self.digest is not None
+        return self.digest is not None or self.commit is not None
 
     def same_as(self, other: "Revision") -> bool:
         """Whether both would be sent alike, however their files are laid out."""
-        return (self.instructions, self.configuration) == (other.instructions, other.configuration)
+        return (self.instructions, self.configuration, self.commit) == (
+            other.instructions,
+            other.configuration,
+            other.commit,
+        )
 
 
 @dataclass(frozen=True)
@@ -122,3 +128,7 @@ class Capabilities:
     """Whether runs of different revisions must not overlap."""
     built_from_commit: bool = False
     """Whether the agent is as a rule built from the commit under test, so that an old job meets an old agent."""
+    runs_checkout: bool = False
+    """Whether it runs the workspace itself, so that the commit is surely what is tested, and its base is a checkout."""
+    cases_in_repository: bool = False
+    """Whether the change can add, edit and remove cases."""
