@@ -8,7 +8,7 @@ inputs:
   platform:
     description: Required. One of `chatvia`, `responsecx`, `elevenlabs`, `retell`, `vapi`, `mastra`.
   agent-id:
-    description: Required. The agent on that platform.
+    description: The agent. Required on a hosted platform.
   name:
     description: Title of the report, and the identity of its comment. Unset, it is the platform and agent id.
   run-id:
@@ -41,6 +41,10 @@ inputs:
     description: 'On the base branch: run until the history holds this many runs. Default: `1`.'
   min-cases:
     description: A suite with fewer cases than this is inconclusive.
+  max-token-increase:
+    description: Percent by which the typical case's tokens may grow over the base, such as `20`.
+  max-latency-increase:
+    description: Percent by which the typical case's latency may grow over the base, such as `50`.
   timeout:
     description: 'For the whole step: `90` (seconds), `90s`, `15m`, `1h30m`. Default: `30m`.'
   fail-on:
@@ -54,6 +58,8 @@ inputs:
     description: Also set a commit status of this name on the commit under test.
   history-file:
     description: Where the base branch's recent results are written, and read if there are no artifacts.
+  history-branch:
+    description: 'Keep the history on this branch, which the gate creates. The base branch''s job needs `contents: write`.'
   json-report:
     description: Path to write the JSON report to.
   junit-report:

@@ -50,7 +50,8 @@ def main(
             from gate.commands.demo import demo
 
             return await demo(log, signals)
-        settings = resolve(given, environ, in_actions=in_actions, errors=errors)
+        in_container = argv is None and inputs.NATIVE_INPUTS not in environ
+        settings = resolve(given, environ, in_actions=in_actions, in_container=in_container, errors=errors)
         network, token = Network.of(environ), settings.access.github_token
         service = forge.connect(environ, token, network, in_actions=in_actions, has_terminal=has_terminal)
         context = Context(settings, service, stores.choose(settings, service, redactor, log), network, log)

@@ -10,7 +10,7 @@ from gate.settings.declarations import all_settings
 from tests.support.world import ROOT
 from tools import generate
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def load(text):
@@ -25,7 +25,8 @@ def test_generated_files_are_up_to_date(path):
 @pytest.mark.parametrize("path", ["action.yml", "native/action.yml"])
 def test_each_action_declares_every_setting_and_output_and_overrides_no_default(path):
     action = load((ROOT / path).read_text())
-    assert (action["inputs"].keys(), action["outputs"].keys()) == (all_settings().keys(), DESCRIPTIONS.keys())
+    assert action["inputs"].keys() == all_settings().keys() - {"base-ref"}
+    assert action["outputs"].keys() == DESCRIPTIONS.keys()
     assert [name for name, declared in action["inputs"].items() if "default" in declared] == ["github-token"]
     assert not [step for step in action["runs"].get("steps", ()) if "${{" in step["run"]]
 

@@ -19,6 +19,7 @@ NOTICE = "# Written by `make generate` from the settings' declarations. Edit tho
 PURPOSE = "Run a hosted AI agent's eval suite on a pull request's prompt, and fail if too few cases pass or one breaks."
 
 OF_A_SUITE = (Suite, Policy, Options)
+NOT_IN_ACTIONS = {"base-ref"}
 
 # A name on PATH proves nothing: Windows, macOS and pyenv put placeholders there. So each one is tried.
 NATIVE_INSTALL = """\
@@ -50,6 +51,7 @@ def _metadata(name, outputs, runs):
     inputs = {
         setting.name: {"description": setting.help + f" Default: `{setting.default}`." * bool(setting.default)}
         for setting in all_settings().values()
+        if setting.name not in NOT_IN_ACTIONS
     }
     inputs["github-token"]["default"] = "${{ github.token }}"
     branding = {"icon": "check-circle", "color": "green"}

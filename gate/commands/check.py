@@ -31,7 +31,7 @@ async def check(context: Context, signals: Signals) -> int:
             log.line("✅ The settings are valid.")
             pairs = zip(settings.suites, adapters, strict=True)
             of_suites = [found for suite, adapter in pairs for found in await _try_suite(suite, adapter, context)]
-        if settings.step.history_file and not of_suites:
+        if settings.step.keeps_history and not of_suites:
             await context.history  # Raises if it cannot be read.
         log.line("Not checked: the token's permission to write to the forge. No run was started.")
         return _exit_code(of_suites)

@@ -69,7 +69,7 @@ def _warn_of_unread_history(suites: Sequence[SuiteResult], context: Context) -> 
     """Unless the report says so already."""
     errors = [suite.comparison.history_error for suite in suites if suite.comparison.history_error]
     reported = any(suite.judgement.reason is Reason.HISTORY_UNAVAILABLE for suite in suites)
-    if errors and context.settings.step.history_file and not reported:
+    if errors and context.settings.step.keeps_history and not reported:
         context.log.warn(" ".join([errors[0].cause, *errors[0].quotes, errors[0].remedy]))
 
 

@@ -30,3 +30,9 @@ class Policy:
     )
     baseline_runs: int = whole(1, 30, "On the base branch: run until the history holds this many runs.", "1")
     min_cases: int | None = whole(1, 1_000_000, "A suite with fewer cases than this is inconclusive.")
+    max_token_increase: Decimal | None = setting(
+        values.increase, "Percent by which the typical case's tokens may grow over the base, such as `20`."
+    )
+    max_latency_increase: Decimal | None = setting(
+        values.increase, "Percent by which the typical case's latency may grow over the base, such as `50`."
+    )

@@ -53,6 +53,42 @@ class Reason(Enum):
         "Too few cases passed.",
         "Fix the agent's answers to the failing cases, or correct the cases on the platform, then re-run this job.",
     )
+    TOKEN_INCREASE = (
+        FAILED,
+        "tokens grew too much",
+        "The typical case uses more tokens than on the base, by more than `max-token-increase`.",
+        "Shorten the prompt, the context or the answers. If the growth is intended, raise `max-token-increase`.",
+    )
+    LATENCY_INCREASE = (
+        FAILED,
+        "latency grew too much",
+        "The typical case takes longer than on the base, by more than `max-latency-increase`.",
+        "Look for a slower model or more tool calls. If the growth is intended, raise `max-latency-increase`.",
+    )
+    USAGE_UNKNOWN = (
+        UNDECIDED,
+        "tokens or latency could not be compared",
+        "A limit on tokens or latency is set, but too few cases have that figure on both sides.",
+        "Run the base branch's job to record the figures, or remove the limit if the platform gives none.",
+    )
+    BASE_UNTRUSTED = (
+        UNDECIDED,
+        "the base is no comparison",
+        "The base's run may not be of what the base branch really runs, so its failures excuse nothing.",
+        "Set `setup-command`, so that the base gets its own dependencies and build.",
+    )
+    COMMAND_FAILED = (
+        UNDECIDED,
+        "the command failed",
+        "The command ended before its results were complete.",
+        "Run the command yourself, and correct what stops it.",
+    )
+    BAD_RESULTS = (
+        UNDECIDED,
+        "unreadable results",
+        "The command's results are missing, too large or not in the documented form.",
+        "Correct the command, so that it writes one result for each case.",
+    )
     UNGRADED = (
         UNDECIDED,
         "ungraded cases would decide it",

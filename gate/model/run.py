@@ -83,6 +83,10 @@ class Run:
     """The platform has ended the run, but results are still trailing in."""
     finding: Finding | None = None
     """Why this run cannot pass, whatever its counts."""
+    doubt: Finding | None = None
+    """For a run of the base: why its failures excuse nothing."""
+    whole: bool = False
+    """It holds the whole suite, though only some cases were asked for."""
     partial: bool = False
     """The user chose to run only a part of the suite, so a case that is not here may still exist."""
     tested: str | None = None

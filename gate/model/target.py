@@ -31,6 +31,11 @@ class Options:
         """The id of the agent that the gate writes to."""
         return None
 
+    @property
+    def runs_command(self) -> bool:
+        """Whether the gate runs code from the workspace."""
+        return False
+
 
 @dataclass(frozen=True)
 class Revision:
@@ -89,6 +94,8 @@ class Target:
     api_key: str = field(default="", repr=False)
     revision: Revision = field(default_factory=Revision)
     """What this commit asks to have tested."""
+    critical: tuple[str, ...] = ()
+    """For a platform that can tell beforehand that a name will match no case."""
 
 
 @dataclass(frozen=True)
@@ -132,3 +139,5 @@ class Capabilities:
     """Whether it runs the workspace itself, so that the commit is surely what is tested, and its base is a checkout."""
     cases_in_repository: bool = False
     """Whether the change can add, edit and remove cases."""
+    cases_share_state: bool = False
+    """Whether a case may depend on an earlier one, and so pass in the suite but fail alone."""

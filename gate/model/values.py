@@ -47,14 +47,32 @@ def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
     return read
 
 
-def percent(text: str) -> Decimal:
+def percent(text: str, highest: int = 100) -> Decimal:
     match = re.fullmatch(rf"{_NUMBER}\s*(%?)", text)
-    if not match or Decimal(match[1]) > 100:
-        raise ValueError(f"{text!r} is not a percentage. Use a number from 0 to 100, such as 90 or 92.5.")
+    if not match or Decimal(match[1]) > highest:
+        raise ValueError(f"{text!r} is not a percentage. Use a number from 0 to {highest}, such as 90 or 92.5.")
     value = Decimal(match[1])
     if 0 < value <= 1 and not match[2]:
         raise ValueError(f"{text!r} is ambiguous. Write {(value * 100).normalize():f}% or {value}%, with the sign.")
     return value
+
+
+def increase(text: str) -> Decimal:
+    return percent(text.removeprefix("+"), highest=10_000)
+
+
+def git_ref(text: str) -> str:
+    if text.startswith("-") or not re.fullmatch(r"[\w./@{}~^+#-]{1,200}", text):
+        raise ValueError(f"{text!r} is not a git ref. Name a branch, a tag or a commit, such as origin/main.")
+    return text
+
+
+def branch_name(text: str) -> str:
+    name = text.removeprefix("refs/heads/")
+    part = r"[A-Za-z0-9_][A-Za-z0-9_-]*(?:\.[A-Za-z0-9_-]+)*"
+    if len(name) > 100 or not re.fullmatch(rf"{part}(?:/{part})*", name) or name.endswith(".lock"):
+        raise ValueError(f"{text!r} is not a branch's name. Use letters, digits, '-' and '/', as in eval-history.")
+    return name
 
 
 def duration(text: str) -> float:

@@ -1,5 +1,6 @@
 """Every setting, declared once. The action's inputs, the flags, the config schema and the docs derive from here."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -20,7 +21,7 @@ class Suite:
     """Settings that each entry of a config file's `suites` may have."""
 
     platform: str = choice(PLATFORMS, f"Required. One of {', '.join(f'`{name}`' for name in PLATFORMS)}.")
-    agent_id: str = setting(values.identifier, "Required. The agent on that platform.")
+    agent_id: str = setting(values.identifier, "The agent. Required on a hosted platform.")
     name: str | None = setting(
         values.short_text,
         "Title of the report, and the identity of its comment. Unset, it is the platform and agent id.",
@@ -109,8 +110,21 @@ class Step:
     history_file: Path | None = setting(
         Path, "Where the base branch's recent results are written, and read if there are no artifacts."
     )
+    history_branch: str | None = setting(
+        values.branch_name,
+        "Keep the history on this branch, which the gate creates. The base branch's job needs `contents: write`.",
+    )
+    base_ref: str | None = setting(
+        values.git_ref,
+        "Outside Actions: the git ref to compare with. It supplies the base's checkout or file, and the changed files "
+        "for `paths`.",
+    )
     json_report: Path | None = setting(Path, "Path to write the JSON report to.")
     junit_report: Path | None = setting(Path, "Path to write JUnit XML to.")
+
+    @property
+    def keeps_history(self) -> bool:
+        return bool(self.history_file or self.history_branch)
 
 
 @dataclass(frozen=True)
@@ -163,14 +177,14 @@ def options_of(platform: str) -> dict[str, Setting]:
 def all_settings() -> dict[str, Setting]:
     """The common settings and every platform's options. An option that several have gets the help of each."""
     options: dict[str, Setting] = {}
+    titles: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for platform in PLATFORMS:
-        title = platforms.load(platform).title
         for name, option in options_of(platform).items():
-            help = f"{title}: {option.help}"
-            if name in options:
-                option = _widest(options[name], option)
-                help = f"{options[name].help} {help}"
-            options[name] = replace(option, help=help, group=Options)
+            options[name] = _widest(options.get(name, option), option)
+            titles[name][option.help].append(platforms.load(platform).title)
+    for name, option in options.items():
+        helps = (f"{', '.join(sharing)}: {help}" for help, sharing in titles[name].items())
+        options[name] = replace(option, help=" ".join(helps), group=Options)
     return COMMON | options
 
 

@@ -24,7 +24,14 @@ The key is read from the platform's variable (CHATVIA_API_KEY, RESPONSECX_API_KE
 
 exit codes:
   0 pass   1 fail   2 wrong settings, key or agent   3 inconclusive"""
-_PLACEHOLDERS = {"rate": "PERCENT", "timeout": "TIME", "report": "FILE", "config": "FILE", "on": "WHEN"}
+_PLACEHOLDERS = {
+    "rate": "PERCENT",
+    "increase": "PERCENT",
+    "timeout": "TIME",
+    "report": "FILE",
+    "config": "FILE",
+    "on": "WHEN",
+}
 
 
 def parse(argv: Sequence[str]) -> tuple[str, dict[str, str], list[str]]:

@@ -14,18 +14,26 @@ from gate.settings.agent_files import configuration_in, instructions_in, revisio
 from gate.settings.credentials import Credentials, needs_key
 from gate.settings.declarations import COMMON, Access, Settings, Step, Suite
 from gate.settings.reading import Layer, Reading, Typed
-from gate.settings.validate import conflicts, conflicts_between, without_wrong_paths
+from gate.settings.validate import conflicts, conflicts_between, misplaced, without_wrong_paths
 
 
 def resolve(
-    inputs: Mapping[str, str], environ: Mapping[str, str], *, in_actions: bool, errors: Iterable[str] = ()
+    inputs: Mapping[str, str],
+    environ: Mapping[str, str],
+    *,
+    in_actions: bool,
+    in_container: bool = False,
+    errors: Iterable[str] = (),
 ) -> Settings:
     given = {name: Typed(text.strip()) for name, text in inputs.items() if text.strip()}
-    return _Resolver(given, environ, in_actions, errors).settings()
+    return _Resolver(given, environ, in_actions, in_container, errors).settings()
 
 
 class _Resolver:
-    def __init__(self, given: Layer, environ: Mapping[str, str], in_actions: bool, errors: Iterable[str]) -> None:
+    def __init__(
+        self, given: Layer, environ: Mapping[str, str], in_actions: bool, in_container: bool, errors: Iterable[str]
+    ) -> None:
+        self._in_container = in_container
         self._given, self._in_actions, self._reading = given, in_actions, Reading(errors)
         self._access = self._reading.group(Access, given)
         self._credentials = Credentials(self._access, given, environ, self._reading, in_actions=in_actions)
@@ -37,7 +45,10 @@ class _Resolver:
         step = without_wrong_paths(self._reading.group(Step, shared), [shared, *entries], self._reading)
         layers = self._layers(top, entries) if read else []
         suites = [suite for layer in layers if (suite := self._suite(layer, step))]
-        for name, error in conflicts_between(suites, self._given):
+        for name, error in [
+            *conflicts_between(suites, self._given),
+            *misplaced(self._given, step, in_actions=self._in_actions),
+        ]:
             self._reading.error({}, name, error)
         identity = self._identity()
         title = suites[0].title if len(layers) == len(suites) == 1 else self._reading.group(Suite, shared).name
@@ -69,7 +80,8 @@ class _Resolver:
 
     def _suite(self, layer: Layer, step: Step) -> Suite | None:
         suite = replace(self._reading.group(Suite, layer), policy=self._reading.group(Policy, layer))
-        for name in ("platform", "agent-id"):
+        is_local = suite.platform is not None and suite.platform not in platforms.HOSTED
+        for name in ("platform",) if is_local else ("platform", "agent-id"):
             if name not in layer:
                 self._reading.error(
                     layer, name, "it is required. If it comes from a secret or variable, that is empty."
@@ -82,22 +94,30 @@ class _Resolver:
         options = self._reading.group(platform.options_type, layer)
         base_url = self._credentials.base_url(platform, suite, layer)
         api_key = self._credentials.api_key(platform, suite)
-        target = Target(suite.agent_id, suite.run_id, options, base_url, api_key, revision)
+        target = Target(suite.agent_id or "", suite.run_id, options, base_url, api_key, revision, suite.policy.critical)
         suite = replace(
             suite,
             target=target,
-            sends_revision=bool(suite.files) and platform.sends_revision(target),
+            sends_revision=(bool(suite.files) or options.runs_command) and platform.sends_revision(target),
             base=base,
             key_missing=needs_key(platform) and not api_key,
         )
         for name, error in [*platform.errors(target), *conflicts(suite, step, in_actions=self._in_actions)]:
             self._reading.error(layer, name, error)
-        # A config file may serve a terminal too, where nothing is skipped.
-        if "paths" in self._given and not self._in_actions:
-            self._reading.error(
-                layer, "paths", "only Actions can list a change's files. Use this CI's own path filter."
-            )
+        if options.runs_command:
+            self._check_command(layer, is_local=is_local)
         return suite
+
+    def _check_command(self, layer: Layer, *, is_local: bool) -> None:
+        name = "platform" if is_local else "command"
+        if self._in_container:
+            remedy = "Use the native action: add /native to the action's name in `uses`."
+            self._reading.error(layer, name, f"the container action cannot run the repository's commands. {remedy}")
+        elif name not in self._given:
+            # Else a pull request could make a step run its code, just by editing the config file.
+            self._reading.error(
+                layer, name, "a config file cannot make a step run commands. Set it on the step itself."
+            )
 
     def _revisions(self, suite: Suite, layer: Layer) -> tuple[Revision, Revision | None]:
         """This commit's, and the one in `base-file`."""

@@ -7,6 +7,7 @@ from itertools import permutations
 from typing import Any
 
 from gate.model.text import casefolded
+from gate.platforms import HOSTED
 from gate.runtime import files
 from gate.settings.declarations import COMMON, Step, Suite
 from gate.settings.reading import UNTYPABLE, Layer, Reading
@@ -17,11 +18,12 @@ def conflicts(suite: Suite, step: Step, *, in_actions: bool) -> Iterator[tuple[s
     policy = suite.policy
     if set(policy.critical) & set(policy.quarantine):
         yield "quarantine", "an entry is also in critical. Keep it in one of them."
-    if policy.max_regressions is not None and not (in_actions or step.history_file or suite.base_file):
-        also = ", or base-file" if suite.may_run_base else ""
+    has_base = suite.base_file or (step.base_ref and suite.may_run_base)
+    if policy.max_regressions is not None and not (in_actions or step.keeps_history or has_base):
+        also = ", or base-ref" if suite.may_run_base else ""
         yield "max-regressions", f"it needs something to compare with. Set history-file{also}."
-    if policy.baseline_runs > 1 and not step.history_file:
-        yield "baseline-runs", "the runs would be kept nowhere. Set history-file."
+    if policy.baseline_runs > 1 and not step.keeps_history:
+        yield "baseline-runs", "the runs would be kept nowhere. Set history-branch or history-file."
     if policy.baseline_runs > 1 and suite.run_id:
         yield "baseline-runs", "run-id starts no run. Remove one of the two."
     if suite.base_file and not suite.may_run_base:
@@ -29,9 +31,21 @@ def conflicts(suite: Suite, step: Step, *, in_actions: bool) -> Iterator[tuple[s
         yield "base-file", f"it would not be run: that needs {needs}. Remove it."
 
 
+def misplaced(inputs: Collection[str], step: Step, *, in_actions: bool) -> Iterator[tuple[str, str]]:
+    """Only inputs are refused, since one config file may serve both Actions and a terminal."""
+    if "base-ref" in inputs and in_actions:
+        yield "base-ref", "in Actions the event names the base. Remove it."
+    if "paths" in inputs and not in_actions and not step.base_ref:
+        yield "paths", "outside Actions the changed files come from git. Set base-ref, such as origin/main."
+
+
 def conflicts_between(suites: Sequence[Suite], inputs: Collection[str]) -> Iterator[tuple[str, str]]:
-    suites = [suite for suite in suites if suite.agent_id]
-    if len({suite.platform for suite in suites}) > 1:
+    hosted = {suite.platform for suite in suites if suite.platform in HOSTED}
+    for name in ("api-key", "base-url", "allow-http"):
+        if name in inputs and suites and not hosted:
+            yield name, "a local platform has no use for it. Pass your model's key in `env` instead."
+    suites = [suite for suite in suites if suite.agent_id or suite.platform not in HOSTED]
+    if len(hosted) > 1:
         for name, variable in (("api-key", "CHATVIA_API_KEY"), ("base-url", "CHATVIA_BASE_URL")):
             if name in inputs:
                 yield name, f"it cannot serve several platforms. Set {variable} and the like instead."
@@ -49,7 +63,10 @@ def _overwritten(suites: Sequence[Suite]) -> Iterator[tuple[str, str]]:
     """Suites run side by side, so an agent that one overwrites must be of no use to another."""
     for suite, other in permutations(suites, 2):
         overwritten = (suite.target.options.overwrites or "").lower()
-        if overwritten in (other.agent_id.lower(), (other.target.options.overwrites or "-").lower()):
+        if overwritten and overwritten in (
+            other.target.agent_id.lower(),
+            (other.target.options.overwrites or "").lower(),
+        ):
             yield (
                 "suites",
                 f"the agent {overwritten!r} is overwritten by one suite and used by another. Give each its own.",
