@@ -1,16 +1,20 @@
 """The stored runs of a base branch, suite by suite: their outcomes, how two copies merge, and whose they are."""
 
+import math
+import statistics
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from decimal import Decimal
 from enum import StrEnum
 from operator import itemgetter
 from typing import NamedTuple
 
+from gate.model.policy import Policy
 from gate.model.run import Case, Outcome, Run
 from gate.model.target import Subject
-from gate.model.text import casefolded
+from gate.model.text import casefolded, one_line
 
 
 class Tally(NamedTuple):
@@ -39,6 +43,8 @@ def total(tallies: Iterable[Tally]) -> Tally:
 
 
 PASS, FAIL, UNGRADED, ABSENT = "P", "F", "?", "-"
+AGENT_ERROR = "E"
+"""It was ungraded because the agent itself ended in an error or a timeout."""
 BROKE = "B"
 """It failed, and that check confirmed a break."""
 STILL_BROKEN = "K"
@@ -46,8 +52,9 @@ STILL_BROKEN = "K"
 SUSPECTED = "S"
 """It failed, and that check ended before it could tell a break from chance."""
 FAILURES = FAIL + BROKE + STILL_BROKEN + SUSPECTED
-_PLAIN = str.maketrans(dict.fromkeys(FAILURES, FAIL))
+_PLAIN = str.maketrans({**dict.fromkeys(FAILURES, FAIL), AGENT_ERROR: UNGRADED})
 LETTERS = {Outcome.PASSED: PASS, Outcome.UNGRADED: UNGRADED, Outcome.FAILED: FAIL}
+_LONGEST_NAME = 200
 
 
 def keys_of(cases: Sequence[Case]) -> list[str]:
@@ -72,17 +79,28 @@ def name_in(key: str) -> str:
     return key.partition("\t")[0]
 
 
+def outcome_of(case: Case) -> str:
+    """The letter under which the history stores a result."""
+    return AGENT_ERROR if case.agent_error and case.outcome is Outcome.UNGRADED else LETTERS[case.outcome]
+
+
+def names_of(run: Run) -> dict[str, str]:
+    """For each key that is not its case's name, that name."""
+    names = {key: one_line(case.name, _LONGEST_NAME) for key, case in zip(keys_of(run.cases), run.cases, strict=True)}
+    return {key: name for key, name in names.items() if name != name_in(key)}
+
+
 def outcomes_of(run: Run) -> dict[str, str]:
     return {key: LETTERS[case.outcome] for key, case in zip(keys_of(run.cases), run.cases, strict=True)}
 
 
-def plain(strip: str) -> str:
-    """The marks with every kind of failure as FAIL."""
-    return strip.translate(_PLAIN)
+def plain(outcomes: str) -> str:
+    """With every kind of failure as FAIL, and an agent's error as UNGRADED."""
+    return outcomes.translate(_PLAIN)
 
 
-def graded(strip: str) -> str:
-    return strip.replace(UNGRADED, "").replace(ABSENT, "")
+def graded(outcomes: str) -> str:
+    return outcomes.replace(UNGRADED, "").replace(AGENT_ERROR, "").replace(ABSENT, "")
 
 
 def outcomes_in(cases: Iterable[Case]) -> str:
@@ -96,6 +114,8 @@ def tally_of(outcomes: str) -> Tally:
 KEPT_RUNS = 30
 """Of whole runs, and as many again of partial ones."""
 KEPT_EXTRA_RUNS = 120
+KEPT_SNAPSHOTS = 10
+"""Snapshots make up most of a history's size, so only the newest runs keep theirs."""
 _BEFORE_ALL = datetime.min.replace(tzinfo=UTC)
 
 
@@ -105,6 +125,15 @@ class Extent(StrEnum):
     """It was meant for a part of the suite, or some results were lost."""
     EXTRA = "extra"
     """It says something of few cases, as a confirming run does, and so pushes no other kind out."""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """What a run showed of its cases besides their outcomes, by key. A case without such a value is left out."""
+
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    tokens: dict[str, int] = field(default_factory=dict)
+    latency_ms: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -121,20 +150,64 @@ class StoredRun:
     """Its check confirmed that many cases got worse."""
     job: int | None = None
     """The forge's number for the workflow run, which a second attempt keeps."""
+    model: str | None = None
+    min_pass_rate: Decimal | None = None
+    quarantine: tuple[str, ...] | None = None
+    """The patterns. None where they were not stored."""
+    tokens: int | None = None
+    """Of all its cases together."""
+    latency_ms: int | None = None
+    """Of its median case."""
+    snapshot: Snapshot | None = None
+
+    def describing(self, run: Run, policy: Policy) -> "StoredRun":
+        """With the settings, the totals and the snapshot of a run that holds each case once."""
+        cases = dict(zip(keys_of(run.cases), run.cases, strict=True))
+        fingerprints = {key: case.fingerprint for key, case in cases.items() if case.fingerprint}
+        tokens = _measured({key: case.tokens for key, case in cases.items()})
+        latency_ms = _measured({key: case.latency_ms for key, case in cases.items()})
+        return replace(
+            self,
+            model=one_line(run.model, _LONGEST_NAME) if run.model else None,
+            min_pass_rate=policy.min_pass_rate,
+            quarantine=policy.quarantine,
+            tokens=sum(tokens.values()) if tokens else run.tokens,
+            latency_ms=round(statistics.median(latency_ms.values())) if latency_ms else None,
+            snapshot=Snapshot(fingerprints, tokens, latency_ms),
+        )
+
+
+def _measured(values: Mapping[str, float | None]) -> dict[str, int]:
+    return {key: round(value) for key, value in values.items() if value is not None and 0 <= value < math.inf}
 
 
 @dataclass(frozen=True)
 class SuiteHistory:
-    """One suite's runs, oldest first. Each case has one mark for each run."""
+    """One suite's runs, oldest first. Each case has one outcome for each run."""
 
     runs: tuple[StoredRun, ...] = ()
     cases: dict[str, str] = field(default_factory=dict)
     name: str = ""
     subject: str | None = None
     """The digest of what was tested, by which a renamed suite finds it."""
+    files: tuple[str, ...] = ()
+    """The paths of the files that were tested."""
+    names: dict[str, str] = field(default_factory=dict)
+    """The latest name of each case whose key is not its name."""
+
+    def name_of(self, key: str) -> str:
+        return self.names.get(key) or name_in(key)
+
+    def fingerprints(self) -> dict[str, str]:
+        """The latest one that is known of each case."""
+        latest: dict[str, str] = {}
+        for run in self.runs:
+            if run.snapshot:
+                latest |= run.snapshot.fingerprints
+        return latest
 
     def merge(self, other: "SuiteHistory") -> "SuiteHistory":
-        """Both pasts in order of time, each run once, and without the oldest if there are too many."""
+        """The runs of both in order of time, each run once, and without the oldest if there are too many."""
         runs = self.runs + other.runs
         places: dict[object, int] = {}
         for place, identity in enumerate([*_identities(self.runs), *_identities(other.runs)]):
@@ -146,10 +219,13 @@ class SuiteHistory:
         ours, theirs = ABSENT * len(self.runs), ABSENT * len(other.runs)
         cases = {}
         for key in sorted({*self.cases, *other.cases}):
-            strip = "".join(pick(self.cases.get(key, ours) + other.cases.get(key, theirs)))
-            if strip.strip(ABSENT):
-                cases[key] = strip
-        return replace(self, runs=tuple(runs[place] for place in kept), cases=cases)
+            outcomes = "".join(pick(self.cases.get(key, ours) + other.cases.get(key, theirs)))
+            if outcomes.strip(ABSENT):
+                cases[key] = outcomes
+        ours_is_newer = kept[-1] < len(self.runs)
+        all_names = other.names | self.names if ours_is_newer else self.names | other.names
+        names = {key: name for key, name in all_names.items() if key in cases}
+        return replace(self, runs=_with_newest_snapshots([runs[place] for place in kept]), cases=cases, names=names)
 
 
 History = tuple[SuiteHistory, ...]
@@ -175,13 +251,24 @@ def _newest(places: list[int], runs: Sequence[StoredRun]) -> list[int]:
     return kept[::-1]
 
 
+def _with_newest_snapshots(runs: Sequence[StoredRun]) -> tuple[StoredRun, ...]:
+    """Whole runs keep theirs apart from other runs, so that frequent smoke tests do not push them out."""
+    seen: Counter[bool] = Counter()
+    kept = []
+    for run in reversed(runs):
+        is_whole = run.extent is Extent.WHOLE
+        seen[is_whole] += run.snapshot is not None
+        kept.append(run if seen[is_whole] <= KEPT_SNAPSHOTS else replace(run, snapshot=None))
+    return tuple(reversed(kept))
+
+
 Owners = Mapping[str, Subject]
 """The suites of a step, by name."""
 
 
 def history_of(name: str, owners: Owners, history: History) -> SuiteHistory:
     """Empty if the history has nothing on the suite."""
-    merged = SuiteHistory(name=name, subject=owners[name].digest)
+    merged = SuiteHistory(name=name, subject=owners[name].digest, files=owners[name].files)
     for suite_history in history:
         if name in owners_of(suite_history, owners):
             merged = merged.merge(suite_history)
@@ -197,14 +284,14 @@ def owners_of(suite_history: SuiteHistory, owners: Owners) -> list[str]:
 
 
 def lacking(owners: Owners, histories: Iterable[SuiteHistory]) -> set[str]:
-    """The suites that have no past yet."""
+    """The suites that have no history yet."""
     return owners.keys() - {name for suite_history in histories for name in owners_of(suite_history, owners)}
 
 
 def surely_owned(suite_history: SuiteHistory, owners: Owners, wanted: Collection[str]) -> bool:
-    """For a past in another step's history, where a suite of the same name may test something else.
+    """For a suite in another step's history, where a suite of the same name may test something else.
 
-    Format 1 has no subjects, so there a name must do, but only for a suite that has no past yet.
+    Format 1 has no subjects, so there a name must do, but only for a suite that has no history yet.
     """
     if suite_history.subject is None:
         return any(name in wanted for name in owners_of(suite_history, owners))

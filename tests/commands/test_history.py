@@ -371,7 +371,7 @@ def test_the_history_is_bounded_keeps_other_suites_and_holds_no_answers(virtual)
 
 @pytest.mark.parametrize(
     "content",
-    ["", "{", "[]", "[" * 99_999, stored("PX"), stored("PP", "P"), stored("P").replace('"version": 1', '"version": 3')],
+    ["", "{", "[]", "[" * 99_999, stored("PX"), stored("PP", "P"), stored("P").replace('"version": 1', '"version": 4')],
     ids=range(7),
 )
 def test_a_corrupt_history_is_left_alone_and_nothing_is_paid_in_vain(virtual, content):
@@ -383,7 +383,7 @@ def test_a_corrupt_history_is_left_alone_and_nothing_is_paid_in_vain(virtual, co
     assert (ran.code, len(ran.warnings), world.read("history.json")) == (0, 1, content)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_stored_history_opens_whole_as_windows_saves_it(virtual, version):
     world = virtual([*cases("PP"), Exchange("Case 3"), replace(Exchange("Case 3"), result="fail")])
     sample = (ROOT / f"tests/formats/history-{version}.json").read_text()

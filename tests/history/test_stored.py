@@ -2,14 +2,41 @@
 
 import json
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 
 import pytest
 
 from gate.history.format import FORMAT, MAX_BYTES, CorruptHistory, Stamp, dump_history, parse_history
-from gate.history.model import Extent, StoredRun, SuiteHistory, history_of, lacking, owners_of, surely_owned
+from gate.history.model import (
+    Extent,
+    Snapshot,
+    StoredRun,
+    SuiteHistory,
+    history_of,
+    lacking,
+    names_of,
+    outcome_of,
+    owners_of,
+    surely_owned,
+)
+from gate.model.policy import Policy
 from gate.model.reason import GateError, Reason
+from gate.model.run import Case, Outcome, Run
 from gate.model.target import Subject
-from tests.rules.unit.making import day, entry, past
+from tests.support.world import ROOT
+
+
+def day(number):
+    return datetime(2026, 1, 1, tzinfo=UTC) + timedelta(days=number)
+
+
+def entry(number, **fields):
+    return StoredRun(**{"id": f"r{number}", "commit": f"c{number}", "at": day(number), **fields})
+
+
+def past(*outcomes):
+    return SuiteHistory(tuple(map(entry, range(len(outcomes[0])))), dict(zip("abc", outcomes, strict=False)))
 
 
 def kept(*extents):
@@ -86,12 +113,48 @@ def stored(**changes):
 
 
 def test_the_stored_form_is_fixed():
-    assert dump_history(HISTORY, STAMP) == json.dumps(STORED, indent=1, ensure_ascii=False) + "\n"
+    sample = (ROOT / "tests/formats/history-3.json").read_bytes()
+    assert json.loads(dump_history(*parse_history(sample))) == json.loads(sample)
+
+
+def test_the_second_version_is_still_read():
     assert parse_history(stored()) == (HISTORY, STAMP)
 
 
+def test_a_run_is_stored_with_its_settings_totals_and_cases():
+    cases = (
+        Case("a", "Refund", Outcome.PASSED, tokens=10, latency_ms=99.6, fingerprint="f1"),
+        Case("b", "b", Outcome.UNGRADED, tokens=5, latency_ms=float("nan"), agent_error=True),
+    )
+    run, policy = Run(2, cases, model="small"), Policy(min_pass_rate=Decimal("92.5"), quarantine=("b*",))
+    outcomes = {case.key: outcome_of(case) for case in cases}
+    written = SuiteHistory((entry(0).describing(run, policy),), outcomes, names=names_of(run))
+    [read], _ = parse_history(dump_history((written,)).encode())
+    assert (read.cases, read.name_of("a"), read.name_of("b")) == ({"a": "P", "b": "E"}, "Refund", "b")
+    snapshot = Snapshot({"a": "f1"}, {"a": 10, "b": 5}, {"a": 100})
+    settings = {"model": "small", "min_pass_rate": Decimal("92.5"), "quarantine": ("b*",)}
+    assert read.runs == (entry(0, **settings, tokens=15, latency_ms=100, snapshot=snapshot),)
+
+
+def test_only_the_newest_runs_keep_their_snapshots_and_partial_runs_take_none_from_whole_ones():
+    extents = [Extent.WHOLE] * 12 + [Extent.PART] * 10
+    runs = tuple(entry(number, extent=extent, snapshot=Snapshot()) for number, extent in enumerate(extents))
+    merged = SuiteHistory().merge(SuiteHistory(runs, {"a": "P" * 22}))
+    assert [run.snapshot is not None for run in merged.runs] == [False] * 2 + [True] * 20
+
+
+def test_the_newer_name_of_a_case_wins_whichever_copy_has_it():
+    old, new = (SuiteHistory((entry(day),), {"a": "P"}, names={"a": name}) for day, name in enumerate(["Old", "New"]))
+    assert old.merge(new).name_of("a") == new.merge(old).name_of("a") == "New"
+
+
+def test_suites_that_share_a_name_are_stored_apart():
+    history = (replace(past("P"), name="s", subject="1"), replace(past("F"), name="s", subject="2"))
+    assert parse_history(dump_history(history).encode())[0] == history
+
+
 def test_every_mark_and_a_run_without_a_time_survive_storing():
-    history = (past("PFBKS?-P"), SuiteHistory((StoredRun(None, None, extent=Extent.EXTRA),), {"a": "P"}, "other"))
+    history = (past("PFBKS?-E"), SuiteHistory((StoredRun(None, None, extent=Extent.EXTRA),), {"a": "P"}, "other"))
     assert parse_history(dump_history(history).encode()) == (history, None)
 
 
@@ -125,12 +188,12 @@ def test_the_size_limit_is_exact():
     assert parse_history(stored().ljust(MAX_BYTES))[0] == HISTORY
     with pytest.raises(CorruptHistory) as caught:
         parse_history(stored().ljust(MAX_BYTES + 1))
-    assert caught.value.finding.quotes == ("it is larger than 16 MiB",)
+    assert caught.value.finding.quotes == ("it is larger than 32 MiB",)
 
 
 def test_a_later_version_is_not_called_corrupt():
     with pytest.raises(GateError) as caught:
-        parse_history(stored(version=3))
+        parse_history(stored(version=4))
     found = caught.value.finding
     assert found.reason is Reason.HISTORY_UNAVAILABLE
     assert found.cause.startswith("The history has a format version")

@@ -1,0 +1,144 @@
+"""What a history shows over time: the figures of each job, and the broken, slipping and flaky cases.
+
+All of it is only shown. No verdict rests on it.
+"""
+
+import math
+import statistics
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import groupby
+from typing import NamedTuple
+
+from gate.history.model import ABSENT, FAIL, PASS, Extent, SuiteHistory, Tally, graded, plain, tally_of, total
+
+_BROKEN_AFTER = 5
+"""Failures in a row."""
+_RECENT = 3
+"""A case that passed this many times in a row is not slipping any more. One that failed less often is not yet."""
+_SLIPPING_LOG_RATIO = 6
+"""How much better a drop must explain a case's runs than one steady pass rate does."""
+
+
+@dataclass(frozen=True)
+class Point:
+    """The runs of one job, averaged."""
+
+    commit: str | None
+    at: datetime | None
+    runs: int
+    tally: Tally
+    tokens: float | None
+    latency_ms: float | None
+
+
+class Slip(NamedTuple):
+    key: str
+    before: Tally
+    now: Tally
+
+
+class Break(NamedTuple):
+    key: str
+    failures: int
+    """In a row."""
+    since: str | None
+    """The commit of the first of them. None if the case has no pass in the history."""
+
+
+def points(history: SuiteHistory) -> list[Point]:
+    """Oldest first."""
+    by_run = ["".join(outcomes) for outcomes in zip(*map(plain, history.cases.values()), strict=True)]
+    found = []
+    for (commit, at), group in groupby(_comparable(history), lambda place: _job_of(history, place)):
+        places = list(group)
+        runs = [history.runs[place] for place in places]
+        tally = total(tally_of(by_run[place]) for place in places)
+        tokens, latency_ms = _mean(run.tokens for run in runs), _mean(run.latency_ms for run in runs)
+        if tally.runs:
+            found.append(Point(commit, at, len(runs), tally, tokens, latency_ms))
+    return found
+
+
+def broken(history: SuiteHistory) -> list[Break]:
+    """The cases that keep failing, the newest break first."""
+    found = []
+    for key, outcomes in _current_cases(history):
+        after_last_pass = outcomes.rfind(PASS) + 1
+        failures = outcomes.count(FAIL, after_last_pass)
+        if failures >= _BROKEN_AFTER:
+            first = history.runs[outcomes.index(FAIL, after_last_pass)]
+            found.append(Break(key, failures, first.commit if after_last_pass else None))
+    return sorted(found, key=lambda each: each.failures)
+
+
+def slipping(history: SuiteHistory) -> list[Slip]:
+    """The cases that pass clearly less often than they did, the largest drop first."""
+    found = []
+    for key, outcomes in _unchosen_results(history):
+        if split := _drop_in(outcomes):
+            found.append(Slip(key, tally_of(outcomes[:split]), tally_of(outcomes[split:])))
+    return sorted(found, key=lambda slip: rate(slip.now) - rate(slip.before))
+
+
+def flaky(history: SuiteHistory) -> list[tuple[str, Tally]]:
+    """The cases that have both started and stopped failing, those that change most often first."""
+    changing = [(key, each) for key, each in _unchosen_results(history) if PASS + FAIL in each and FAIL + PASS in each]
+    changing.sort(key=lambda pair: -(pair[1].count(PASS + FAIL) + pair[1].count(FAIL + PASS)))
+    return [(key, tally_of(outcomes)) for key, outcomes in changing]
+
+
+def rate(tally: Tally) -> float:
+    return tally.passed / tally.runs
+
+
+def _job_of(history: SuiteHistory, place: int) -> tuple[str | None, datetime | None]:
+    return history.runs[place].commit, history.runs[place].at
+
+
+def _mean(values: Iterable[int | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return statistics.fmean(known) if known else None
+
+
+def _comparable(history: SuiteHistory) -> list[int]:
+    """The places of the whole runs, or of the partial ones in a suite that is never run whole."""
+    whole = [place for place, run in enumerate(history.runs) if run.extent is Extent.WHOLE]
+    return whole or [place for place, run in enumerate(history.runs) if run.extent is Extent.PART]
+
+
+def _current_cases(history: SuiteHistory) -> Iterator[tuple[str, str]]:
+    """Those that are still in the suite, with their plain outcomes."""
+    for latest in _comparable(history)[-1:]:
+        for key, outcomes in history.cases.items():
+            if outcomes[latest] != ABSENT:
+                yield key, plain(outcomes)
+
+
+def _unchosen_results(history: SuiteHistory) -> Iterator[tuple[str, str]]:
+    """Without the repeats of failing cases, which would make one bad minute count many times."""
+    places = [place for place, run in enumerate(history.runs) if run.extent is not Extent.EXTRA]
+    for key, outcomes in _current_cases(history):
+        if FAIL in outcomes:
+            yield key, graded("".join([outcomes[place] for place in places]))
+
+
+def _drop_in(outcomes: str) -> int | None:
+    """The place at which the pass rate most likely fell, if it clearly did."""
+    if outcomes.endswith(PASS * _RECENT):
+        return None
+    steady = _log_likelihood(tally_of(outcomes))
+    best_ratio, best_split = float(_SLIPPING_LOG_RATIO), None
+    for split in range(1, len(outcomes)):
+        if outcomes[split - 1 : split + 1] != PASS + FAIL:
+            continue
+        before, now = tally_of(outcomes[:split]), tally_of(outcomes[split:])
+        ratio = _log_likelihood(before) + _log_likelihood(now) - steady
+        if now.failed >= _RECENT and rate(now) < rate(before) and ratio > best_ratio:
+            best_ratio, best_split = ratio, split
+    return best_split
+
+
+def _log_likelihood(tally: Tally) -> float:
+    return sum(count * math.log(count / tally.runs) for count in tally if count)
