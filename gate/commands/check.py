@@ -1,19 +1,17 @@
 """`eval-gate check`: everything that can be found out for free."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from gate import platforms
 from gate.commands.comparison import find_comparison
 from gate.commands.context import Context
-from gate.commands.errors import collecting
+from gate.commands.errors import collecting, show_findings
 from gate.history.model import SuiteHistory
 from gate.model.policy import Policy
 from gate.model.reason import MISCONFIGURED, PASSED, UNDECIDED, Finding, GateError, Reason
 from gate.model.text import plural
 from gate.platforms.interface import Platform
-from gate.report import terminal
 from gate.rules.evidence import Comparison
 from gate.runtime.signals import Signals
 from gate.settings.declarations import Suite
@@ -35,7 +33,7 @@ async def check(context: Context, signals: Signals) -> int:
             await context.history  # Raises if it cannot be read.
         log.line("Not checked: the token's permission to write to the forge. No run was started.")
         return _exit_code(of_suites)
-    _show("", findings, context)
+    show_findings(findings, log, details=context.show_details)
     return _exit_code(findings)
 
 
@@ -54,7 +52,7 @@ async def _try_suite(suite: Suite, platform: Platform, context: Context) -> list
             log.line(f"   {line}")
         names = ", and the names in critical and quarantine" if suite.policy.critical or suite.policy.quarantine else ""
         log.line(f"   Not checked: {plan.unchecked}{names}.")
-    _show(f"{suite.title}: ", findings, context)
+    show_findings(findings, log, details=context.show_details, prefix=f"{suite.title}: ")
     return findings
 
 
@@ -67,6 +65,9 @@ def _rules(policy: Policy) -> Iterator[str]:
     if policy.max_regressions is not None:
         budget = plural(policy.confirm_runs, "more suite-length")
         yield f"at most {plural(policy.max_regressions, 'regression')}, confirmed with up to {budget}"
+    for figure, limit in (("tokens", policy.max_token_increase), ("latency", policy.max_latency_increase)):
+        if limit is not None:
+            yield f"at most {limit.normalize():f}% more {figure} than the base"
 
 
 def _describe(comparison: Comparison, context: Context) -> Iterator[str]:
@@ -88,14 +89,6 @@ def _age(history: SuiteHistory) -> str:
         return "of unknown age"
     days = (datetime.now(UTC) - newest).days
     return f"the newest {plural(days, 'day')} old" if days > 0 else "the newest less than a day old"
-
-
-def _show(prefix: str, findings: list[Finding], context: Context) -> None:
-    for found in findings:
-        context.log.line(f"❌ {prefix}{found.reason.title}")
-        shown = found if context.show_details else replace(found, said="")
-        for line in [*terminal.cause(shown), f"What to do: {found.remedy}"]:
-            context.log.line(f"   {line}")
 
 
 def _exit_code(findings: list[Finding]) -> int:

@@ -1,10 +1,12 @@
 """Where exceptions end: as findings if they bear on the verdict, as warnings if they do not."""
 
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from gate.model.reason import Finding, GateError, Reason, finding
+from gate.report import terminal
 from gate.runtime.log import Log
 
 
@@ -28,3 +30,12 @@ def saving(what: str, log: Log) -> Iterator[None]:
         log.warn(f"{what} could not be written: {error.strerror}. Check the path and the free space.")
     except GateError as error:
         log.warn(f"{what} was not written. {error.finding.cause}")
+
+
+def show_findings(findings: Iterable[Finding], log: Log, *, details: bool, prefix: str = "") -> None:
+    """For the commands that have no report."""
+    for found in findings:
+        log.line(f"❌ {prefix}{found.reason.title}")
+        shown = found if details else replace(found, said="")
+        for line in [*terminal.cause(shown), f"What to do: {found.remedy}"]:
+            log.line(f"   {line}")

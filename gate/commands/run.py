@@ -60,7 +60,7 @@ def _skipped(suite: Suite) -> SuiteResult:
 
 
 def _settings_error(context: Context) -> GateError:
-    if context.settings.key_missing and context.forge.ci.without_secrets:
+    if context.settings.missing_keys and context.forge.ci.without_secrets:
         return GateError(Reason.NO_SECRETS)
     return GateError(Reason.BAD_SETTINGS, *context.settings.errors)
 
@@ -93,6 +93,6 @@ def _publish_options(settings: Settings) -> PublishOptions:
         settings.subject,
         settings.step.comment_mode,
         # Under wrong settings the name may be wrong too, and a new comment would never be updated.
-        may_create_comment=not settings.errors or settings.key_missing,
+        may_create_comment=not settings.errors or bool(settings.missing_keys),
         status_context=settings.step.status_context,
     )

@@ -36,3 +36,9 @@ class Policy:
     max_latency_increase: Decimal | None = setting(
         values.increase, "Percent by which the typical case's latency may grow over the base, such as `50`."
     )
+
+    @property
+    def compares(self) -> bool:
+        """Whether some rule needs the base or its history."""
+        limits = (self.max_regressions, self.max_token_increase, self.max_latency_increase)
+        return any(limit is not None for limit in limits)

@@ -65,7 +65,7 @@ class Suite:
 
     @property
     def may_run_base(self) -> bool:
-        return self.sends_revision and self.policy.max_regressions is not None and not self.run_id
+        return self.sends_revision and self.policy.compares and not self.run_id
 
     @property
     def subject(self) -> Subject:
@@ -80,7 +80,7 @@ class Suite:
 
     @property
     def needs_history(self) -> bool:
-        return self.policy.max_regressions is not None and not self.may_run_base
+        return self.policy.compares and not self.may_run_base
 
 
 @dataclass(frozen=True)
@@ -158,7 +158,8 @@ class Settings:
     suites: tuple[Suite, ...]
     """Empty if there is any error but a missing key, which a skipped suite does not need."""
     errors: tuple[str, ...]
-    key_missing: bool
+    missing_keys: tuple[str, ...]
+    """Those of the errors that are about a missing key."""
 
     @property
     def subject(self) -> str:

@@ -55,7 +55,7 @@ class _Resolver:
         usable = () if self._reading.errors else tuple(suites)
         errors = tuple(dict.fromkeys(self._reading.errors + self._credentials.missing_keys))
         return Settings(
-            title or identity, identity, step, self._access, usable, errors, bool(self._credentials.missing_keys)
+            title or identity, identity, step, self._access, usable, errors, tuple(self._credentials.missing_keys)
         )
 
     def _layers(self, top: Layer, entries: list[Layer]) -> list[Layer]:
@@ -133,7 +133,7 @@ class _Resolver:
         return revision, revision_of(base, None) if suite.agent_file else revision_of(None, base)
 
     def _check_support(self, platform: type[Platform], suite: Suite, layer: Layer) -> None:
-        refused = {name for name in platform.refuses if getattr(suite, COMMON[name].attribute)}
+        refused = {name for name in platform.refuses if _is_set(name, suite)}
         of_others = layer.keys() - COMMON.keys() - declared(platform.options_type).keys()
         for name in sorted(refused | {name for name in of_others if layer[name].text}):
             self._reading.error(layer, name, f"{platform.title} cannot honour it. Remove it for this platform.")
@@ -149,6 +149,13 @@ class _Resolver:
             self._reading.error(layer, name, f"{path} {error}")
             return None
         return content
+
+
+def _is_set(name: str, suite: Suite) -> bool:
+    setting = COMMON[name]
+    value = getattr(suite.policy if setting.group is Policy else suite, setting.attribute)
+    # A limit of 0 is set, though it equals False.
+    return value is not None and value is not False and value != ()
 
 
 def _without_name(layer: Layer) -> Layer:

@@ -12,6 +12,8 @@ from gate.runtime import files
 from gate.settings.declarations import COMMON, Step, Suite
 from gate.settings.reading import UNTYPABLE, Layer, Reading
 
+_COMPARING = ("max-regressions", "max-token-increase", "max-latency-increase")
+
 
 def conflicts(suite: Suite, step: Step, *, in_actions: bool) -> Iterator[tuple[str, str]]:
     """Each setting at fault, with what is wrong."""
@@ -19,9 +21,10 @@ def conflicts(suite: Suite, step: Step, *, in_actions: bool) -> Iterator[tuple[s
     if set(policy.critical) & set(policy.quarantine):
         yield "quarantine", "an entry is also in critical. Keep it in one of them."
     has_base = suite.base_file or (step.base_ref and suite.may_run_base)
-    if policy.max_regressions is not None and not (in_actions or step.keeps_history or has_base):
+    if policy.compares and not (in_actions or step.keeps_history or has_base):
         also = ", or base-ref" if suite.may_run_base else ""
-        yield "max-regressions", f"it needs something to compare with. Set history-file{also}."
+        rule = next(name for name in _COMPARING if getattr(policy, COMMON[name].attribute) is not None)
+        yield rule, f"it needs something to compare with. Set history-file{also}."
     if policy.baseline_runs > 1 and not step.keeps_history:
         yield "baseline-runs", "the runs would be kept nowhere. Set history-branch or history-file."
     if policy.baseline_runs > 1 and suite.run_id:
