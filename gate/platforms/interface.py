@@ -71,6 +71,13 @@ class Platform(Protocol):
     async def prepare(self) -> Plan:
         """Does all that is free, so that wrong settings show before a run is paid for."""
 
+    async def check_base(self, base: Revision | None) -> tuple[str, ...]:
+        """Called once after `prepare`, where the revision is sent. It is free, and returns notes for the report.
+
+        `base` is empty if the file is new, and None if it is unknown. Raises a GateError if the platform cannot test
+        the difference between the base and the target's revision.
+        """
+
     async def start(self, request: RunRequest, revision: Revision) -> Handle:
         """Starts a paid run. Several may be open at once.
 

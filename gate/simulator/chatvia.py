@@ -42,6 +42,8 @@ class Chatvia(Simulator):
     """Agents to which the key's user has no access."""
     library: dict[str, str] = field(default_factory=dict)
     """The library's prompts by id."""
+    models: dict[str, str] = field(default_factory=dict)
+    """The model of each agent that has not the usual one."""
     ignores_writes: bool = False
     auto_run: bool = False
     """Whether an edit queues a run. That an edit through the API does so is assumed."""
@@ -207,7 +209,7 @@ class Chatvia(Simulator):
             "avg_score": round(sum(result["score"] for result in counted) / len(counted), 4) if counted else None,
             "pass_rate": (200 * passed + len(counted)) // (2 * len(counted)) if counted else None,
             "total_tokens": sum(result["tokens"] for result in counted) if counted else None,
-            "model_snapshot": "Simulated model",
+            "model_snapshot": self.models.get(run.agent_id, "Simulated model"),
             "started_at": timestamp(run.began),
             "finished_at": timestamp(run.end) if finished else None,
             "created_at": timestamp(run.began),

@@ -10,7 +10,7 @@ from gate.model.reason import GateError, Reason
 from gate.model.run import RunRequest
 from gate.model.target import Revision
 from gate.settings.agent_files import revision_of
-from gate.simulator.agent import Agent, error
+from gate.simulator.agent import Agent, Exchange, error
 from tests.support.adapters import finished, on_adapter, one_run, prepared
 from tests.support.world import AGENT, after_acting, cases, html
 
@@ -286,3 +286,46 @@ def test_a_base_that_the_server_cannot_store_is_not_written(virtual):
     with pytest.raises(GateError, match="base-unavailable"):
         on_adapter(world, lambda adapter: adapter.start(BASE, base), **inputs(world))
     assert world.simulator.writes == []
+
+
+@pytest.mark.parametrize(("more", "reason"), [({}, "suite-truncated"), ({"limit": 3}, "threshold-met")])
+def test_a_staging_agent_with_a_part_of_the_live_suite_passes_only_on_purpose(virtual, more, reason):
+    world = staged(virtual)
+    world.agent.cases = cases("P" * 20)
+    world.simulator.begin(AGENT)
+    ran = world.action(**inputs(world, **more))
+    assert ran.outputs["reason"] == reason and "lacks 17 of the 20 cases" in ran.summary
+    assert [run.agent_id for run in world.simulator.runs] == [AGENT, STAGING]
+
+
+def test_a_live_case_that_the_staging_agent_has_under_no_such_name_is_named(virtual):
+    world = staged(virtual)
+    world.agent.cases = [*cases("PP"), Exchange("Refund window")]
+    world.simulator.begin(AGENT)
+    ran = world.action(**inputs(world))
+    assert ran.outputs["reason"] == "suite-truncated" and "Refund window" in ran.summary
+
+
+def test_only_the_latest_completed_live_run_counts_and_another_model_is_named(virtual):
+    world = staged(virtual)
+    world.simulator.models = {AGENT: "large-2", STAGING: "@mini"}
+    for suite in (cases("P" * 9), cases("PF"), cases("P" * 9, seconds=999)):
+        world.agent.cases = suite
+        world.simulator.begin(AGENT)
+    ran = world.action(**inputs(world))
+    assert ran.code == 0 and "ran on `@mini`, but the live agent's latest run on `large-2`" in ran.summary
+
+
+@pytest.mark.parametrize("unshared", [set(), {AGENT}])
+def test_a_comparison_with_the_live_agent_that_cannot_be_made_is_named(virtual, unshared):
+    world = staged(virtual)
+    world.simulator.unshared = unshared
+    ran = world.action(**inputs(world))
+    assert ran.code == 0 and "were not compared with the live agent's" in ran.summary
+
+
+def test_a_library_prompt_wins_over_the_agents_own_text(virtual):
+    world = virtual("P")
+    world.front.edit(f"GET .*/{AGENT}$", lambda reply: reply["data"].update(prompt_id=LIBRARY_ID))
+    ran = world.action(instructions_file=world.write("prompt.md", world.agent.instructions))
+    assert (ran.outputs["reason"], world.starts) == ("instructions-differ", 0)

@@ -7,6 +7,7 @@ import pytest
 from gate.model.reason import Reason
 from gate.model.run import RunRequest
 from gate.model.target import Revision
+from gate.simulator.agent import error
 from tests.support.adapters import carry_out, prompt
 from tests.support.elevenlabs import OUTAGES, SECRET
 from tests.support.world import cases
@@ -91,7 +92,7 @@ def test_a_files_own_tools_and_workflow_are_sent(virtual):
         ({"conversation_config": {"agent": {"prompt": "Be kind."}}}, "The prompt belongs in"),
         ({"conversation_config": {"agent": {"firstMessage": "Hi"}}}, "camelCase"),
         (with_prompt(prompt=["a"]), "not text"),
-        (with_prompt(prompt="a") | {"procedures": {"p": {}}}, "cannot take its procedures"),
+        (with_prompt(prompt="a") | {"platform_settings": {"testing": {"attached_tests": ["t"]}}}, "attached_tests"),
     ],
 )
 def test_a_file_that_would_go_untested_is_refused_before_any_request(virtual, file, phrase):
@@ -109,12 +110,71 @@ def test_a_refused_field_is_named_without_its_value(virtual):
     assert "agent.prompt.temperature" in ran.summary and "scalding" not in ran.summary and SECRET not in ran.summary
 
 
-def test_a_file_cannot_choose_the_tests(virtual):
-    world = virtual("PF", "elevenlabs")
-    attached = [{"test_id": world.agent.cases[0].id}, {"test_id": "test_new"}]
+def test_a_file_can_add_a_test_but_detach_none(virtual):
+    world = virtual("PFF", "elevenlabs")
+    world.simulator.detached = {"Case 3"}
+    attached = [{"test_id": world.agent.cases[index].id} for index in (0, 2)]
     file = with_prompt(prompt="New.") | {"platform_settings": {"testing": {"attached_tests": attached}}}
-    ran = world.action(agent_file=world.write("agent.json", json.dumps(file)))
-    assert ran.counts == (1, 1, 0) and "Not run: 1 test attached" in ran.summary
+    assert world.action(agent_file=world.write("agent.json", json.dumps(file))).counts == (1, 2, 0)
+
+
+def test_an_unknown_test_is_not_called_an_unknown_agent(virtual):
+    world = virtual("P", "elevenlabs")
+    world.front.fault("POST", error(404, "Test not found"))
+    assert "one of the attached tests" in world.action().summary
+
+
+SWITCHED_OFF = {"procedures": {}, "procedures_enabled": False, "procedure_settings": {"compiler_mode": "skills"}}
+SWITCHED_ON = {"procedures": {"p": {"version_id": "v1"}}, "procedures_enabled": True}
+
+
+@pytest.mark.parametrize(
+    ("in_file", "live", "reason"),
+    [
+        (SWITCHED_OFF | {"trust_context": "unknown", "coaching_settings": None}, {}, "threshold-met"),
+        (SWITCHED_OFF, SWITCHED_OFF, "threshold-met"),
+        (SWITCHED_ON, SWITCHED_ON, "threshold-met"),
+        (SWITCHED_OFF, SWITCHED_ON, "bad-settings"),
+        ({"procedures": {}}, SWITCHED_ON, "bad-settings"),
+        (SWITCHED_ON, SWITCHED_OFF, "bad-settings"),
+        ({"workflo": {"nodes": {}}}, {}, "bad-settings"),
+    ],
+)
+def test_what_cannot_be_sent_must_be_as_on_the_live_agent(virtual, in_file, live, reason):
+    world = virtual("P", "elevenlabs")
+    world.simulator.settings = live
+    ran = world.action(agent_file=world.write("agent.json", json.dumps(with_prompt(prompt="New.") | in_file)))
+    assert (ran.outputs["reason"], world.starts) == (reason, int(reason == "threshold-met"))
+
+
+def workflow(**node):
+    return {"nodes": {"n1": {"type": "override_agent", "label": "Billing", **node}}, "edges": {}}
+
+
+OWN_PROMPT = with_prompt(prompt="Only talk about invoices.")
+PRESETS = {"language_presets": {"fr": {"overrides": OWN_PROMPT["conversation_config"]}}}
+
+
+@pytest.mark.parametrize(
+    ("live", "place"),
+    [
+        ({"workflow": workflow(**OWN_PROMPT)}, "workflow node Billing"),
+        ({"conversation_config": PRESETS}, "language preset fr"),
+    ],
+)
+def test_a_part_with_its_own_prompt_must_come_from_the_file(virtual, live, place):
+    world = virtual("P", "elevenlabs")
+    world.simulator.settings = live
+    file = world.write("prompt.md", "New.")
+    ran = world.action(instructions_file=file)
+    assert (ran.outputs["reason"], world.starts) == ("change-unproven", 0) and place in ran.summary
+    assert world.action(instructions_file=file, agent_file=world.write("agent.json", json.dumps(live))).code == 0
+
+
+def test_a_node_that_only_adds_to_the_prompt_is_no_obstacle(virtual):
+    world = virtual("P", "elevenlabs")
+    world.simulator.settings = {"workflow": workflow(additional_prompt="Be exact.", **with_prompt(prompt=None))}
+    assert world.action(instructions_file=world.write("prompt.md", "New.")).code == 0
 
 
 @pytest.mark.parametrize("field", ["ran_against_draft", "version_id"])
@@ -132,12 +192,13 @@ def test_both_sides_must_have_one_version(virtual):
     assert (change.finding, base.finding.reason, base.tested) == (None, Reason.CHANGE_UNPROVEN, None)
 
 
-def test_a_draft_that_nobody_asked_for_is_named(virtual):
+def test_a_draft_that_nobody_asked_for_does_not_pass_for_the_published_agent(virtual):
     world = virtual("P", "elevenlabs")
     world.simulator.draft = "Half an idea."
-    assert "ran a draft" in world.action().summary
+    ran = world.action()
+    assert ran.outputs["reason"] == "change-unproven" and "ran a draft" in ran.summary
     deployed, change = carry_out(world, (RunRequest(), Revision()), (RunRequest(), prompt("New.")))
-    assert (deployed.version, change.version, change.notes) == ("draft of agtvrsn_1", "agtvrsn_1", ())
+    assert (deployed.version, change.version, change.finding) == ("draft of agtvrsn_1", "agtvrsn_1", None)
 
 
 def test_folders_are_expanded_through_nesting_pages_and_loops(virtual):

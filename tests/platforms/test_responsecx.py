@@ -136,3 +136,16 @@ def test_a_confirming_order_costs_at_most_one_suite_length(virtual, names, sizes
 
     assert on_adapter(world, steps, eval_status="approved\npending\ndraft").finding is None
     assert [len(run.cases) for run in world.simulator.runs] == sizes
+
+
+@pytest.mark.parametrize("name", ["Refund policy", "*refund*", "3fa85f64", "[a-f]*"])
+def test_a_critical_name_that_can_be_no_id_is_refused_before_anything_is_billed(virtual, name):
+    world = virtual("P", "responsecx")
+    ran = world.action(critical=name)
+    assert (ran.outputs["reason"], world.front.requests) == ("bad-settings", []) and "UUID" in ran.summary
+
+
+@pytest.mark.parametrize("written", [str, str.upper, lambda id: f"{id[:8]}*", lambda id: f"*{id[-5:-1]}?"])
+def test_a_critical_id_or_glob_is_taken(virtual, written):
+    world = virtual("P" * 9 + "F", "responsecx")
+    assert world.action(critical=written(world.agent.cases[-1].id)).outputs["reason"] == "critical-failed"

@@ -159,3 +159,15 @@ def test_a_gap_in_the_proof_never_passes(virtual, route, change):
     world.front.edit(route, change)
     ran = world.action(instructions_file=world.write("a.md", world.agent.instructions))
     assert ran.outcome == (3, "inconclusive", "change-unproven")
+
+
+@pytest.mark.parametrize("tag", ["Prod", "a" * 21, "1st"])
+def test_a_tag_that_retell_cannot_have_costs_no_request(virtual, tag):
+    world = virtual("P", "retell")
+    assert (world.action(agent_version=tag).outputs["reason"], world.front.requests) == ("bad-settings", [])
+
+
+def test_an_edit_of_a_draft_during_the_run_is_noticed_without_a_file(virtual):
+    world = virtual("P", "retell")
+    world.simulator.rival = "Be rude."
+    assert world.action().outputs["reason"] == "change-unproven"

@@ -23,7 +23,8 @@ def configuration(platform, text, greeting="Hello"):
     if platform == "elevenlabs":
         return {"conversation_config": {"agent": {"first_message": greeting, "prompt": {"prompt": text}}}}
     model = {"provider": "openai", "model": "gpt-4o", "messages": [{"role": "system", "content": text}]}
-    return {"firstMessage": greeting, "model": {**model, "toolIds": [vapi.TOOL]}}
+    server = {"url": "https://hooks.example/vapi"}
+    return {"name": "Support", "firstMessage": greeting, "model": {**model, "toolIds": [vapi.TOOL]}, "server": server}
 
 
 @pytest.fixture

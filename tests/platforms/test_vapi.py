@@ -72,6 +72,7 @@ def test_a_refused_cancel_is_reported(virtual):
     assert "did not confirm the request to cancel" in world.action(timeout=9).summary
 
 
+REQUESTS = ["function-call", "tool-calls", "transfer-destination-request", "handoff-destination-request"]
 SYSTEM = {"role": "system", "content": "Old."}
 
 
@@ -99,7 +100,7 @@ def test_both_sides_run_inline_on_one_reading_of_the_assistant(virtual):
     runs = carry_out(world, (RunRequest(), prompt("New.")), (RunRequest(of_base=True), Revision()))
     assert [(run.version, run.finding) for run in runs] == [("v1", None)] * 2
     assert [run.instructions for run in world.simulator.runs] == ["New.", live]
-    assert sent(world).keys() == {"name", "firstMessage", "model", "server"}
+    assert sent(world).keys() == {"name", "firstMessage", "model", "server", "serverMessages"}
 
 
 @pytest.mark.parametrize("messages", [[], [SYSTEM]])
@@ -110,12 +111,91 @@ def test_the_prompt_is_the_system_message_and_others_stay(virtual, messages):
     assert sent(world)["model"]["messages"] == [{"role": "system", "content": "New."}, example]
 
 
-def test_a_files_setting_replaces_the_live_one_whole(virtual):
+def test_the_file_is_the_whole_assistant_so_a_deleted_setting_is_not_sent(virtual):
     world, model = virtual("P", "vapi"), {"provider": "anthropic", "messages": [SYSTEM]}
     server = {"url": "https://new.example", "secret": "never-returned"}
     file = {"id": "x", "orgId": "y", "isServerUrlSecretSet": True, "model": model, "server": server}
-    assert with_file(world, file).code == 0
-    assert sent(world) == {"name": "Support", "firstMessage": "Hello", "model": model, "server": server}
+    ran = with_file(world, file)
+    assert sent(world) == {"model": model, "server": server, "serverMessages": REQUESTS}
+    assert ran.code == 0 and "`agent-file` lacks: `name`, `firstMessage`." in ran.summary
+
+
+def test_run_id_does_not_certify_a_file_that_deletes_a_setting(virtual):
+    world = virtual("P", "vapi")
+    run_id = world.action().outputs["run-id"]
+    file = dict(world.simulator.runs[0].snapshot)
+    assert with_file(world, file, run_id=run_id).code == 0
+    del file["firstMessage"]
+    assert with_file(world, file, run_id=run_id).outputs["reason"] == "change-unproven"
+
+
+@pytest.mark.parametrize(
+    ("live", "kept"), [(None, REQUESTS), (["end-of-call-report", "tool-calls", "status-update"], ["tool-calls"])]
+)
+def test_the_copy_reports_no_call_to_the_webhook_but_its_tools_still_work(virtual, live, kept):
+    world = virtual("P", "vapi")
+    handoff = {"type": "handoff", "destinations": [{"type": "assistant", "assistant": {"name": "Billing"}}]}
+    world.simulator.settings = {"serverMessages": live, "model": {"messages": [SYSTEM], "tools": [handoff]}}
+    assert world.action(instructions_file=world.write("prompt.md", "New.")).code == 0
+    assert (sent(world)["serverMessages"], sent(world)["server"]["url"]) == (kept, "https://hooks.example/vapi")
+    assert sent(world)["model"]["tools"][0]["destinations"][0]["assistant"]["serverMessages"] == REQUESTS
+
+
+GITOPS_FILE = "---\nfirstMessage: Hi\nmodel:\n  provider: openai\n---\n\nBe kind.\n\n---\n\nBe brief.\n"
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_front_matter_in_agent_file_is_applied_and_the_rest_is_the_prompt(virtual, line_end):
+    world = virtual("P", "vapi")
+    assert world.action(agent_file=world.write("support.md", GITOPS_FILE.replace("\n", line_end))).code == 0
+    messages = [{"role": "system", "content": "Be kind.\n\n---\n\nBe brief."}]
+    assert (sent(world)["firstMessage"], sent(world)["model"]) == ("Hi", {"provider": "openai", "messages": messages})
+
+
+@pytest.mark.parametrize(
+    ("setting", "text", "phrase"),
+    [
+        ("instructions_file", GITOPS_FILE, "begins with front matter"),
+        (
+            "instructions_file",
+            "\ufeff\n--- \r\n# Support\r\nname: [oops\r\n---\r\nBe kind.",
+            "begins with front matter",
+        ),
+        ("instructions_file", "Be kind.\n@include policies/refunds\n", "@include"),
+        ("agent_file", "---\nmodel: {}\n---\nname: Second\n", "more than one YAML document"),
+        ("agent_file", "---\nname: A\nmodel: a: b\n---\nBe kind.", "at line 3"),
+        ("agent_file", '[model]\nprovider = "openai"\n', "neither JSON nor"),
+    ],
+)
+def test_what_is_no_prompt_is_never_sent_as_one(virtual, setting, text, phrase):
+    world = virtual("P", "vapi")
+    ran = world.action(**{setting: world.write("support.md", text)})
+    assert (ran.outputs["reason"], world.starts) == ("bad-settings", 0) and phrase in ran.summary
+
+
+def test_a_prompt_between_markdown_rules_is_sent_whole(virtual):
+    world, text = virtual("P", "vapi"), "---\n# Role\nYou sell boots.\nNote: be kind.\n---\nBe brief.\n"
+    assert world.action(instructions_file=world.write("prompt.md", text)).code == 0
+    assert world.simulator.runs[0].instructions == text
+
+
+@pytest.mark.parametrize("in_snapshot", [False, True])
+@pytest.mark.parametrize(
+    ("overrides", "greeting", "holds"),
+    [
+        ({"model": {"messages": [{"role": "system", "content": "Another prompt."}]}}, "Hello", False),
+        ({"firstMessage": "Hola"}, "A new greeting", False),
+        ({"firstMessage": "Hola", "variableValues": {"name": "Ana"}}, "Hello", True),
+    ],
+)
+def test_a_scenario_that_overrides_the_change_rules_out_a_pass(virtual, in_snapshot, overrides, greeting, holds):
+    world = virtual("PP", "vapi")
+    vars(world.simulator).update(overrides={"Case 2": overrides}, snapshots_overrides=in_snapshot)
+    ran = with_file(world, {"firstMessage": greeting, "model": {"messages": [SYSTEM]}})
+    assert (ran.outputs["reason"], bool(ran.outputs["tested"])) == (
+        ("threshold-met", True) if holds else ("change-unproven", False)
+    )
+    assert holds or ("targetOverrides" in ran.summary and "Case 2" in ran.summary)
 
 
 def test_secrets_that_cannot_be_copied_are_mentioned(virtual):
@@ -129,7 +209,9 @@ def test_a_squad_is_sent_whole(virtual):
     world = virtual("P", "vapi")
     world.simulator.target_type = "squad"
     members = [{"assistant": {"model": {"messages": [SYSTEM]}}}, {"assistantId": TOOL}]
-    assert (with_file(world, {"members": members}).code, sent(world)["members"]) == (0, members)
+    assert with_file(world, {"members": members}).code == 0
+    members[0]["assistant"]["serverMessages"] = REQUESTS
+    assert sent(world) == {"members": members, "membersOverrides": {"serverMessages": REQUESTS}}
 
 
 @pytest.mark.parametrize(
@@ -139,7 +221,8 @@ def test_a_squad_is_sent_whole(virtual):
         ({"model": "gpt-4o"}, "not an object"),
         ({"model": {"messages": "Be kind."}}, "not a list"),
         ({"model": {"toolIds": [TOOL, "find-order"]}}, "model.toolIds holds a name"),
-        ({"artifactPlan": {"structuredOutputIds": ["summary"]}}, "gitops"),
+        ({"firstMessage": "Hi"}, "it has no model"),
+        ({"model": {}, "artifactPlan": {"structuredOutputIds": ["summary"]}}, "gitops"),
         ({"members": [{"assistantId": "front-desk"}]}, "gitops"),
         ({"members": [{"assistantId": TOOL}]}, "Only a squad has members"),
     ],
@@ -168,7 +251,7 @@ def test_a_prompt_without_a_place_is_refused_by_the_free_check(virtual, state, p
 
 def test_a_refused_field_is_named_without_its_value(virtual):
     world = virtual("P", "vapi")
-    ran = with_file(world, {"server": {"url": 5, "secret": "hush-hush"}}, details="full")
+    ran = with_file(world, {"model": {}, "server": {"url": 5, "secret": "hush-hush"}}, details="full")
     assert (ran.outputs["reason"], world.starts) == ("request-refused", 0)
     assert "assistant.server.url" in ran.summary and "hush-hush" not in ran.summary
 
@@ -178,6 +261,7 @@ def test_a_refused_field_is_named_without_its_value(virtual):
     [
         ("GET .*/run/[^/]+$", lambda run: run["target"].pop("assistant")),
         ("/item", lambda page: page["results"][1]["metadata"].pop("assistant")),
+        ("/item", lambda page: page["results"][1]["metadata"].pop("scenario")),
         ("/item", lambda page: page["results"][1]["metadata"].update(assistant={"name": "Support"})),
     ],
 )

@@ -1,7 +1,8 @@
 """A stand-in for ElevenLabs' agent tests.
 
-Assumed: the wording of errors, that a folder listing shows folders only when asked, that a folder's id is refused
-in a run, and that a lack of credits and a timeout have the result `failure` and no summary.
+Assumed: the wording of errors, that tests have turn metrics, that a folder listing shows folders only when asked,
+that a folder's id is refused in a run, and that a lack of credits and a timeout have the result `failure` and no
+summary.
 """
 
 import re
@@ -31,8 +32,8 @@ def _error(code, message, **detail):
 
 def _invalid(place, value):
     """Like the real one, it echoes what it refuses."""
-    mistake = {"loc": ["body", *place], "msg": f"Invalid value: {value}", "type": "value_error", "input": value}
-    return Reply(422, {"detail": [mistake]})
+    error = {"loc": ["body", *place], "msg": f"Invalid value: {value}", "type": "value_error", "input": value}
+    return Reply(422, {"detail": [error]})
 
 
 def _prompt_settings(override):
@@ -61,6 +62,8 @@ class ElevenLabs(Simulator):
     """How long a new invocation lists no test runs, and then as long again only its first."""
     folders: dict = field(default_factory=dict)
     """What each folder holds, by its id: names of cases and ids of folders. The outermost folders are attached."""
+    detached: set = field(default_factory=set)
+    """The names of cases that exist, but are not attached to the agent."""
     page_size: int = 100
     outage: str = "unknown"
     """Which of OUTAGES a case with the result `outage` meets."""
@@ -74,6 +77,8 @@ class ElevenLabs(Simulator):
     """After how many starts someone publishes a new version."""
     earlier_prompts: list = field(default_factory=list)
     """The prompt of each version before the current one."""
+    settings: dict = field(default_factory=dict)
+    """Top-level fields of the agent, beside or in place of the usual ones."""
     cancelled: dict = field(default_factory=dict)
 
     @property
@@ -89,6 +94,9 @@ class ElevenLabs(Simulator):
             return _error(401, "Invalid API key", status="invalid_api_key")
         if request.path == "/v1/convai/agent-testing":
             return self._folder(request.query)
+        if request.path == "/v1/convai/test-invocations":
+            runs = [run for run in reversed(self.runs) if run.agent_id == request.query["agent_id"]]
+            return Reply(200, {"results": [self._summary(run) for run in runs], "has_more": False})
         if route := re.fullmatch(r"/v1/convai/test-invocations/([^/]+)(/cancel)?", request.path):
             run = self.find(route[1])
             if not run or (request.method == "POST") != bool(route[2]):
@@ -111,7 +119,7 @@ class ElevenLabs(Simulator):
     def _attached(self, agent):
         held = {entry for entries in self.folders.values() for entry in entries}
         folders = [{"test_id": key, "workflow_node_id": self.nodes.get(key)} for key in self.folders if key not in held]
-        return [self._test(case) for case in agent.cases if case.name not in held] + folders
+        return [self._test(case) for case in agent.cases if case.name not in held | self.detached] + folders
 
     def _agent(self, request, agent_id):
         prompts = [*self.earlier_prompts, self.agents[agent_id].instructions]
@@ -136,7 +144,7 @@ class ElevenLabs(Simulator):
             "version_id": version,
             "platform_settings": {"testing": {"attached_tests": tests} if tests else None},
         }
-        return Reply(200, agent)
+        return Reply(200, agent | self.settings)
 
     def _folder(self, query):
         if query["parent_folder_id"] not in self.folders:
@@ -188,6 +196,12 @@ class ElevenLabs(Simulator):
         run.proof = {"version_id": self.version, "ran_against_draft": bool(override or self.draft)}
         return Reply(200, self._invocation(run, run.began - 1))
 
+    def _summary(self, run):
+        invocation = self._invocation(run, self.now())
+        statuses = [test["status"] for test in invocation.pop("test_runs")]
+        counts = {f"{status}_count": statuses.count(status) for status in ("passed", "failed", "pending", "cancelled")}
+        return invocation | counts | {"test_run_count": len(statuses), "title": "Tests", "created_at_unix_secs": 1}
+
     def _invocation(self, run, now):
         done = dict(run.done(now))
         tests = [self._test_run(run, index, case, index in done) for index, case in enumerate(run.cases)]
@@ -211,6 +225,13 @@ class ElevenLabs(Simulator):
         if not done:
             status, result = "cancelled" if run.id in self.cancelled else "pending", None
         asked = {"role": "user", "time_in_call_secs": 0, "message": case.question}
+        metrics = {"metrics": {"convai_llm_service_ttfb": {"elapsed_time": case.seconds}}}
+        answer = {"role": "agent", "time_in_call_secs": 0, "message": case.answer, "conversation_turn_metrics": metrics}
+        usage = {
+            "input": {"tokens": 1500},
+            "input_cache_read": {"tokens": 300},
+            "output_total": {"tokens": len(case.answer) // 4},
+        }
         return {
             "test_run_id": f"trun_{index}",
             "test_invocation_id": run.id,
@@ -221,7 +242,8 @@ class ElevenLabs(Simulator):
             "test_name": case.name,
             "status": status,
             "condition_result": result and {"result": result, "rationale": {"summary": summary, "messages": messages}},
-            "agent_responses": result and [{"role": "agent", "time_in_call_secs": 0, "message": case.answer}],
+            "agent_responses": result and [answer],
+            "charging": result and {"llm_usage": {"initiated_generation": {"model_usage": {"custom-llm": usage}}}},
             "test_info": {"type": "llm", "chat_history": [asked], "success_condition": case.expected},
             "metadata": {"workspace_id": "w_1", "test_name": case.name, "ran_by_user_email": EMAIL},
         }

@@ -56,6 +56,8 @@ class Retell(Simulator):
             return self._content(name.removeprefix("engine_"), int(request.query.get("version", self.latest_version)))
         if route == "list-test-case-definitions" and (agent_id := self._owner(request.query)):
             return self._page(request, [self._definition(agent_id, case) for case in self.agents[agent_id].cases])
+        if route == "list-batch-tests" and (agent_id := self._owner(request.query)):
+            return self._page(request, [self._batch(run, self.now()) for run in self.runs if run.agent_id == agent_id])
         if route == "create-batch-test" and request.method == "POST":
             return self._start(request.json)
         if route == "get-batch-test" and (run := self.find(name)):

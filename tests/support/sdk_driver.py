@@ -140,6 +140,12 @@ def vapi_change(http, url, key, agent_id):
     writable = {field.alias or name for name, field in CreateAssistantDto.model_fields.items()}
     assistant = {name: value for name, value in replies[-1].items() if name in writable}
     assistant["model"]["messages"][0]["content"] = CHANGE
+    assistant["serverMessages"] = [
+        "function-call",
+        "tool-calls",
+        "transfer-destination-request",
+        "handoff-destination-request",
+    ]
     assert conforms(assistant, CreateAssistantDto)
     run = checked(
         runs.simulation_run_controller_create(

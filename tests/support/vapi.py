@@ -1,7 +1,7 @@
 """A stand-in for Vapi's simulations, with the traps that Vapi's own client guards against.
 
-Assumed: the wording of errors, that a stored agent's snapshot is the agent as GET returns it, and that an item
-which could not run may come with or without results.
+Assumed: the wording of errors, that text runs have latency metrics, that a stored agent's snapshot is the agent as
+GET returns it, and that an item which could not run may come with or without results.
 """
 
 import re
@@ -41,6 +41,10 @@ class Vapi(Simulator):
     version: int = 1
     settings: dict = field(default_factory=dict)
     """Top-level fields of the stored agent, in place of the usual ones."""
+    overrides: dict = field(default_factory=dict)
+    """The `targetOverrides` of a case's scenario, by the case's name."""
+    snapshots_overrides: bool = False
+    """Whether an item's snapshot of the agent holds those overrides. What Vapi does was not found."""
     cancelled: dict = field(default_factory=dict)
     _readings: int = 0
 
@@ -55,6 +59,10 @@ class Vapi(Simulator):
             return Reply(200, self._stored(route[1])) if route[1] in self.agents else error(404, "Not Found")
         if request.path == "/eval/simulation/run" and request.method == "POST":
             return self._start(request.json)
+        if request.path == "/eval/simulation/run":
+            ended = [self._run(run) for run in reversed(self.runs) if self._ended(run)]
+            wanted = request.query["targetId"]
+            return self._page(request, [run for run in ended if run["target"].get(f"{self.target_type}Id") == wanted])
         route = re.fullmatch(r"/eval/simulation/run/([^/]+)(/item)?", request.path)
         run = route and self.find(route[1])
         if not run:
@@ -90,8 +98,8 @@ class Vapi(Simulator):
             return error(400, "Give an id or an inline target, not both")
         if target.get("type") != kind or not (inline or target.get(f"{kind}Id") in self.agents):
             return error(404, "Target not found")
-        if mistakes := _mistakes(f"target.{kind}", inline or {}):
-            return Reply(400, {"message": mistakes, "error": "Bad Request", "statusCode": 400})
+        if errors := _errors(f"target.{kind}", inline or {}):
+            return Reply(400, {"message": errors, "error": "Bad Request", "statusCode": 400})
         if body.get("transport") != {"provider": "vapi.webchat"}:
             return error(400, "This stand-in runs text mode only")
         if not 1 <= body.get("iterations", 1) <= 10:
@@ -147,7 +155,16 @@ class Vapi(Simulator):
             status = "canceled" if run.id in self.cancelled else "running"
             if index in done:
                 status = "passed" if passed else "failed"
-            snapshots = {self.target_type: run.snapshot, "call": {"transcript": case.answer}}
+            overrides = self.overrides.get(case.name)
+            snapshots = {
+                self.target_type: run.snapshot | (overrides or {}) if self.snapshots_overrides else run.snapshot,
+                "scenario": {
+                    "instructions": case.question,
+                    "evaluations": [{"comparator": "=", "value": case.expected}],
+                    "targetOverrides": overrides,
+                },
+                "call": {"transcript": case.answer},
+            }
             item = {
                 "id": f"item_{index}",
                 "runId": run.id,
@@ -160,7 +177,11 @@ class Vapi(Simulator):
             if index in done and outage in ("not-run", "not-run-with-results"):
                 item["failureReason"] = f"The call could not be placed. {case.reason}"
             if index in done and index in settled and outage != "not-run":
-                item["results"] = {"passed": passed, "evaluations": [_evaluation(case, outage)]}
+                item["results"] = {
+                    "passed": passed,
+                    "evaluations": [_evaluation(case, outage)],
+                    "latencyMetrics": {"turnCount": 1, "avgTurn": case.seconds * 1000},
+                }
             items.append(item)
         return items
 
@@ -182,18 +203,18 @@ def _prompt(agent):
     return next((message["content"] for message in messages if message["role"] == "system"), "")
 
 
-def _mistakes(place, agent):
-    mistakes = [f"{place}.property {name} should not exist" for name in agent if name in _READ_ONLY]
+def _errors(place, agent):
+    errors = [f"{place}.property {name} should not exist" for name in agent if name in _READ_ONLY]
     if any("apiKey" not in credential for credential in agent.get("credentials", ())):
-        mistakes.append(f"{place}.credentials.0.apiKey must be a string")
+        errors.append(f"{place}.credentials.0.apiKey must be a string")
     server = agent.get("server", {})
     if not isinstance(server, dict) or not isinstance(server.get("url", ""), str):
-        mistakes.append(f"{place}.server.url must be a string, in {server}")
+        errors.append(f"{place}.server.url must be a string, in {server}")
     try:
         _prompt(agent)
     except (AttributeError, LookupError, TypeError):
-        mistakes.append(f"{place}.model.messages must be an array of messages")
-    return mistakes
+        errors.append(f"{place}.model.messages must be an array of messages")
+    return errors
 
 
 def _without_secrets(value):

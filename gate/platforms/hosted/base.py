@@ -17,6 +17,15 @@ from gate.runtime.deadline import Deadline
 OptionsT = TypeVar("OptionsT", bound=Options)
 
 
+PAST_RUNS = 25
+"""How many of the latest runs are read for `past_pass_rates`."""
+
+
+def pass_rates(counts: Iterable[tuple[int, int]]) -> list[float]:
+    """From the numbers of passed and failed cases in each run."""
+    return [passed / (passed + failed) for passed, failed in counts if passed + failed]
+
+
 class HostedPlatform(ABC, Generic[OptionsT]):
     """Implements `Platform`. A vendor's adapter subclasses it."""
 
@@ -66,6 +75,16 @@ class HostedPlatform(ABC, Generic[OptionsT]):
     @abstractmethod
     async def find_suite(self) -> str:
         """Makes the free calls that find the suite and try the key. Returns what a start would run, in words."""
+
+    async def check_base(self, base: Revision | None) -> tuple[str, ...]:
+        return ()
+
+    async def past_pass_rates(self) -> list[float]:
+        """The share of graded cases that passed in recent whole runs, newest first. Call it after `prepare`.
+
+        It is free, and empty where the platform keeps no runs.
+        """
+        return []
 
     @abstractmethod
     async def start(self, request: RunRequest, revision: Revision) -> PollingHandle: ...

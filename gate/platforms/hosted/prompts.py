@@ -70,7 +70,8 @@ class PromptCheck:
 
 REAL_TOOLS = "Tools without a mock really run"
 """The last sentence of a plan."""
-_MOST_FIELDS_NAMED = 5
+MOST_NAMED = 10
+"""How many fields or cases one finding names."""
 _NEVER_QUOTE_THE_REQUEST = (Reason.QUOTA, Reason.UNREACHABLE)
 
 
@@ -114,7 +115,7 @@ def field_name(path: Iterable[object]) -> str:
 def refused_fields_error(fields: Iterable[str]) -> GateError:
     return GateError(
         Reason.REQUEST_REFUSED,
-        *list(dict.fromkeys(fields))[:_MOST_FIELDS_NAMED],
+        *list(dict.fromkeys(fields))[:MOST_NAMED],
         cause="The platform refused these fields of the configuration. Its message can quote secrets, and is hidden.",
         remedy="Correct or remove them in `agent-file`, or on the agent if the file does not set them.",
     )

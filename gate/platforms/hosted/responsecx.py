@@ -1,16 +1,18 @@
 """StateSet ResponseCX: one synchronous call runs up to 20 evals and returns their results."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 
 from pydantic import StrictBool
 
 from gate.model import values
 from gate.model.reason import Finding, GateError, Reason, finding
-from gate.model.run import Case, Details, Outcome, Run, RunRequest
+from gate.model.run import Case, Details, Outcome, Run, RunRequest, fingerprint
 from gate.model.setting import LIST, setting, whole
-from gate.model.target import Options, Revision
+from gate.model.target import Options, Revision, Target
 from gate.model.text import plural
 from gate.platforms.hosted.base import HostedPlatform
 from gate.platforms.hosted.http import (
@@ -124,6 +126,12 @@ class Adapter(HostedPlatform[_Options]):
     starts_per_minute = 30
     unchecked = "the key and the agent, since ResponseCX has no free call"
 
+    @classmethod
+    def errors(cls, target: Target) -> Iterator[tuple[str, str]]:
+        for name in target.critical:
+            if not _could_be_an_id(name):
+                yield "critical", f"{name!r} can match no eval, since ResponseCX's evals have no names. Give its UUID."
+
     def explain(self, reply: ErrorReply) -> GateError | None:
         if reply.status == 403:
             remedy = "Create a key with the `responses:write` scope."
@@ -211,6 +219,12 @@ class Adapter(HostedPlatform[_Options]):
         )
 
 
+def _could_be_an_id(pattern: str) -> bool:
+    """Whether the pattern, in which `*` and `?` are wild, matches some UUID."""
+    shape = "00000000-0000-0000-0000-000000000000"
+    return fnmatchcase(shape, re.sub(r"[0-9a-f]", "0", pattern.lower()).replace("[", "[[]"))
+
+
 def _case(result: _Eval) -> Case:
     if result.passed is None:
         outcome, remarks = Outcome.UNGRADED, [_UNGRADED.get(result.reason or "", "the platform gave no known reason")]
@@ -238,4 +252,6 @@ def _case(result: _Eval) -> Case:
             differences=result.differences,
             omissions=result.omits or (),
         ),
+        agent_error=result.reason == "agent_returned_no_reply",
+        fingerprint=fingerprint(result.user_message, result.expected),
     )

@@ -9,10 +9,10 @@ from pydantic import AliasChoices, AliasPath, Field, StrictBool
 
 from gate.model import values
 from gate.model.reason import Finding, GateError, Reason
-from gate.model.run import Case, Details, Outcome, Run, RunRequest
+from gate.model.run import Case, Details, Outcome, Run, RunRequest, fingerprint
 from gate.model.setting import setting
 from gate.model.target import Capabilities, Options, Revision, Target
-from gate.platforms.hosted.base import HostedPlatform
+from gate.platforms.hosted.base import PAST_RUNS, HostedPlatform, pass_rates
 from gate.platforms.hosted.http import (
     Api,
     Count,
@@ -72,8 +72,7 @@ class Engine(ResponseModel):
 
 LATEST, LATEST_PUBLISHED = "latest", "latest_published"
 _NUMBER = re.compile(r"[vV]?([0-9]{1,9})")
-# Assumed: Retell's rule for a tag's name was not found.
-_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
+_TAG = re.compile(r"(?!v[0-9]+$)[a-z][a-z0-9_-]{0,19}")
 
 
 class Agent(ResponseModel):
@@ -94,7 +93,7 @@ class Agent(ResponseModel):
 
 
 def is_version(text: str) -> bool:
-    return bool(_NUMBER.fullmatch(text) or _NAME.fullmatch(text))
+    return text.lower() in (LATEST, LATEST_PUBLISHED) or bool(_NUMBER.fullmatch(text) or _TAG.fullmatch(text))
 
 
 def asked_for(text: str | None) -> int | str | None:
@@ -156,6 +155,8 @@ async def read_all(api: Api, path: str, model: type[Page[W]], missing: Reason, q
 
 UNFINISHED = ("pending", "in_progress")
 _OUTCOMES = {"pass": Outcome.PASSED, "fail": Outcome.FAILED, "error": Outcome.UNGRADED}
+_LOOP = "Ending the conversation early as there might be a loop"
+"""How Retell explains a conversation that it had to stop, by its users' reports."""
 _SNAPSHOT = "test_case_definition_snapshot"
 # The SDK declares snake_case, and recorded batches have camelCase.
 _USER_PROMPT = AliasChoices(AliasPath(_SNAPSHOT, "user_prompt"), AliasPath(_SNAPSHOT, "userPrompt"))
@@ -236,10 +237,18 @@ def case_of(job: Job) -> Case:
             answer="\n".join(answers) or None,
             reason=job.result_explanation,
         ),
+        agent_error=_looped(job),
+        fingerprint=fingerprint(job.user_prompt, job.metrics),
     )
 
 
+def _looped(job: Job) -> bool:
+    return job.status == "error" and _LOOP in (job.result_explanation or "")
+
+
 def _why_ungraded(job: Job) -> str | None:
+    if _looped(job):
+        return "the conversation went in circles"
     if job.status not in ("pass", "fail"):
         return "the simulation ended in an error"
     if job.metrics is not None and not any(metric.strip() for metric in job.metrics):
@@ -252,7 +261,7 @@ _SAVE_IT = "Save the file as the prompt of a Retell version before this step, an
 
 
 async def _check_prompt(api: Api, engine: Engine, revision: Revision) -> PromptCheck:
-    """The check of `instructions-file` against the engine, with its first half done."""
+    """Begins the check that the engine holds `instructions-file`, if there is one, and is not edited meanwhile."""
 
     async def read(consequence: str) -> float | None:
         content = await engine.read(api)
@@ -264,7 +273,7 @@ async def _check_prompt(api: Api, engine: Engine, revision: Revision) -> PromptC
 
     check = PromptCheck(read, revision.digest, "Re-run this job. A published version in `agent-version` avoids this.")
     await check.before_run()
-    if check.saved_at is None:
+    if revision and check.saved_at is None:
         cause = f"Retell does not say when the response engine was last changed. {NOT_STARTED}"
         raise GateError(Reason.CHANGE_UNPROVEN, cause=cause, remedy=_UPDATE)
     return check
@@ -299,7 +308,7 @@ class Adapter(HostedPlatform[_Options]):
     def errors(cls, target: Target) -> Iterator[tuple[str, str]]:
         version = cls.options_of(target).agent_version
         if version and not is_version(version):
-            remedy = "Use its number, latest, latest_published or a tag."
+            remedy = "Use its number, latest, latest_published, or a tag of up to 20 characters in lower case."
             yield "agent-version", f"{version!r} is not a Retell version. {remedy}"
 
     def explain(self, reply: ErrorReply) -> GateError | None:
@@ -317,7 +326,8 @@ class Adapter(HostedPlatform[_Options]):
         asked = asked_for(self.options.agent_version)
         self._agent = await pin_version(self.api, self.target.agent_id, asked)
         await self._find_definitions()
-        if self.target.revision:
+        # A draft can be edited under the same number.
+        if self.target.revision or self._agent.is_published is False:
             self._check = await _check_prompt(self.api, self._agent.response_engine, self.target.revision)
         on = "" if self._agent.version is None else f" on version {self._agent.version}"
         return f"one batch of {len(self._definitions)} test cases{on}, in which tools without a mock are really called"
@@ -334,6 +344,17 @@ class Adapter(HostedPlatform[_Options]):
 
     def attach(self, run_id: str) -> PollingHandle:
         return _Handle(self.api, Run(id=run_id), self._agent, self._definitions, self._check, ours=False)
+
+    async def past_pass_rates(self) -> list[float]:
+        owner = self._agent.response_engine.owner
+        page = await self.api.get(
+            "/v2/list-batch-tests", Page[Batch], missing=Reason.AGENT_NOT_FOUND, limit=PAST_RUNS, **owner
+        )
+        whole = [
+            each for each in page.entries if (each.status, each.total_count) == ("complete", len(self._definitions))
+        ]
+        whole.sort(key=lambda batch: batch.creation_timestamp or 0, reverse=True)
+        return pass_rates((batch.pass_count, batch.fail_count) for batch in whole)
 
     async def _find_definitions(self) -> None:
         path, owner = "/v2/list-test-case-definitions", self._agent.response_engine.owner
@@ -385,6 +406,8 @@ class _Handle(PollingHandle):
         if not self._check:
             return None
         digest = await self._check.after_run()
+        if not digest:
+            return None
         if not self._batch or self._batch.response_engine.version != self._agent.response_engine.version:
             raise GateError(Reason.CHANGE_UNPROVEN, cause="The batch does not name the version that it tested.")
         self._check.require_saved_before(self._batch.creation_timestamp)

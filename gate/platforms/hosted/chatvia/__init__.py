@@ -1,7 +1,8 @@
 """Chatvia: a self-hosted server, which scores runs in the background."""
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -11,7 +12,8 @@ from gate.model.reason import GateError, Reason, finding
 from gate.model.run import Run, RunRequest
 from gate.model.setting import setting, whole
 from gate.model.target import Capabilities, Options, Revision, Target
-from gate.platforms.hosted.base import HostedPlatform
+from gate.model.text import code, plural
+from gate.platforms.hosted.base import HostedPlatform, pass_rates
 from gate.platforms.hosted.chatvia.agent import (
     Agent,
     Prompt,
@@ -21,11 +23,12 @@ from gate.platforms.hosted.chatvia.agent import (
     why_unwritable,
 )
 from gate.platforms.hosted.chatvia.runs import Runs, run_of
-from gate.platforms.hosted.http import ErrorReply
+from gate.platforms.hosted.http import Api, ErrorReply
 from gate.platforms.hosted.polling import PollingHandle
-from gate.platforms.hosted.prompts import NOT_STARTED, PromptCheck
+from gate.platforms.hosted.prompts import MOST_NAMED, NOT_STARTED, PromptCheck
 
 _MOST_CASES = 1_000_000
+_NO_ACCESS = (Reason.AGENT_FORBIDDEN, Reason.PERMISSION_MISSING)
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,8 @@ class Adapter(HostedPlatform[ChatviaOptions]):
     unchecked = "the permissions to start a run and to change a staging agent, and the message limit"
 
     _live_prompt: Prompt | None = None
+    _live_run: Run | None = None
+    """The live agent's latest completed run, which a staging agent's runs are compared with."""
 
     @classmethod
     def errors(cls, target: Target) -> Iterable[tuple[str, str]]:
@@ -94,22 +99,38 @@ class Adapter(HostedPlatform[ChatviaOptions]):
             await self._tested.require(self._prompt_of(self.target.revision), NOT_STARTED)
         return self._plan()
 
+    async def check_base(self, base: Revision | None) -> tuple[str, ...]:
+        if not base or self._live_prompt is None:
+            return ()
+        # A job that runs after the deployment finds this commit's own text.
+        known = [Prompt(trimmed(revision.instructions or "")) for revision in (base, self.target.revision)]
+        if any(map(self._live_prompt.same_as, known)):
+            return ()
+        return (
+            "The base's `instructions-file` is not the live agent's prompt. "
+            "It was not deployed yet, or the live agent was edited, and deploying this change would undo that edit.",
+        )
+
+    async def past_pass_rates(self) -> list[float]:
+        runs = self._live_runs.recently_completed or self._runs.recently_completed
+        return pass_rates((run.passed_count or 0, run.failed_count or 0) for run in runs)
+
     async def start(self, request: RunRequest, revision: Revision) -> PollingHandle:
         async with self._starting:
             if not revision and not self.options.staging_agent_id:
-                return _Handle(self, self._runs, await self._runs.start(None), None, ours=True)
+                return self._handle(await self._runs.start(None), None, ours=True)
             prompt = self._prompt_of(revision) if revision else await self._read_live_prompt()
             check = self._tested.prompt_check(prompt, revision.digest)
 
             async def ready() -> None:
                 check.saved_at = await self._tested.settle(prompt, self._runs.server_time)
 
-            return _Handle(self, self._runs, await self._runs.start(ready), check, ours=True)
+            return self._handle(await self._runs.start(ready), check, ours=True)
 
     def attach(self, run_id: str) -> PollingHandle:
         revision = self.target.revision
         check = self._tested.prompt_check(self._prompt_of(revision), revision.digest) if revision else None
-        return _Handle(self, self._runs, Run(id=run_id), check, ours=False)
+        return self._handle(Run(id=run_id), check, ours=False)
 
     async def previous(self, run_id: str) -> Run | None:
         # A staging agent's previous run is any other pull request's.
@@ -117,7 +138,7 @@ class Adapter(HostedPlatform[ChatviaOptions]):
             return None
         older = not self.target.run_id
         async for listed in self._runs.newest_first():
-            if older and listed.status == "completed" and listed.total_cases and listed.id != run_id:
+            if older and listed.is_complete and listed.id != run_id:
                 return await self.attach(listed.id).read()
             older = older or listed.id == run_id.lower()
         return None
@@ -136,6 +157,10 @@ class Adapter(HostedPlatform[ChatviaOptions]):
         return Runs(self._tested)
 
     @cached_property
+    def _live_runs(self) -> Runs:
+        return Runs(self._live) if self.options.staging_agent_id else self._runs
+
+    @cached_property
     def _starting(self) -> asyncio.Lock:
         return asyncio.Lock()
 
@@ -145,19 +170,39 @@ class Adapter(HostedPlatform[ChatviaOptions]):
             live = await self._live.read()
         except GateError as error:
             # The safest key has no access to the live agent, which is needed only if the base has no file.
-            if error.reason in (Reason.AGENT_FORBIDDEN, Reason.PERMISSION_MISSING):
+            if error.reason in _NO_ACCESS:
                 return
             raise
         if live.id and live.id == state.id:
             cause = "`staging-agent-id` and `agent-id` name the same agent. Nothing was written."
             raise GateError(Reason.STAGING_REFUSED, cause=cause)
         self._live_prompt = live.prompt
+        self._live_run = await self._latest_live_run()
+
+    async def _latest_live_run(self) -> Run | None:
+        try:
+            await self._live_runs.refresh()
+            async for listed in self._live_runs.newest_first():
+                if listed.is_complete:
+                    return run_of(await self._live_runs.read(self.api, listed.id), listed.id)
+        except GateError as error:
+            if error.reason not in _NO_ACCESS:
+                raise
+        return None
+
+    def _with_findings(self, run: Run) -> Run:
+        """The run, with what shows that it may not be the live agent's whole suite."""
+        run = _with_cap_findings(run, self.options)
+        return _compared_with_live(run, self._live_run) if self.options.staging_agent_id else run
 
     async def _read_live_prompt(self) -> Prompt:
         """Read once, so that all runs of the base test one prompt."""
         if self._live_prompt is None:
             self._live_prompt = (await self._live.read()).prompt
         return self._live_prompt
+
+    def _handle(self, run: Run, check: PromptCheck | None, *, ours: bool) -> PollingHandle:
+        return _Handle(self.api, run, self._runs, check, self._with_findings, ours=ours)
 
     def _prompt_of(self, revision: Revision) -> Prompt:
         text = revision.instructions or ""
@@ -180,16 +225,18 @@ class Adapter(HostedPlatform[ChatviaOptions]):
 
 
 class _Handle(PollingHandle):
-    def __init__(self, adapter: Adapter, runs: Runs, run: Run, check: PromptCheck | None, *, ours: bool) -> None:
-        super().__init__(adapter.api, run, ours=ours)
-        self._id, self._runs, self._options, self._check = str(run.id), runs, adapter.options, check
+    def __init__(
+        self, api: Api, run: Run, runs: Runs, check: PromptCheck | None, review: Callable[[Run], Run], *, ours: bool
+    ) -> None:
+        super().__init__(api, run, ours=ours)
+        self._id, self._runs, self._check, self._review = str(run.id), runs, check, review
         self._started_at: datetime | None = None
 
     async def read(self) -> Run:
         scored = await self._runs.read(self.api, self._id)
         self._started_at = scored.started_at
         run = replace(run_of(scored, self._id), url=self._runs.url(scored.id))
-        return _with_cap_findings(run, self._options)
+        return self._review(run)
 
     async def verify(self) -> str | None:
         if not self._check:
@@ -198,6 +245,36 @@ class _Handle(PollingHandle):
         if not self.ours:
             self._check.require_saved_before(whole_seconds(self._started_at))
         return digest
+
+
+def _compared_with_live(run: Run, live: Run | None) -> Run:
+    """A staging agent has its own cases and model. Only the two agents' runs show whether they have drifted apart."""
+    if not run.finished:
+        return run
+    if not live:
+        note = (
+            "The staging agent's cases and model were not compared with the live agent's, "
+            "which has no completed run that this key can read."
+        )
+        return replace(run, notes=(*run.notes, note))
+    if run.model and live.model and run.model != live.model:
+        note = f"The staging agent ran on {code(run.model)}, but the live agent's latest run on {code(live.model)}."
+        run = replace(run, notes=(*run.notes, note))
+    lacking = Counter(case.history_key for case in live.cases) - Counter(case.history_key for case in run.cases)
+    # A case that left no result has no name here, and already counts as ungraded.
+    if lacking.total() <= run.missing or run.finding:
+        return run
+    share = f"{lacking.total()} of the {plural(len(live.cases), 'case')}"
+    cause = f"The staging agent lacks {share} in the live agent's latest run."
+    if run.partial:
+        return replace(run, notes=(*run.notes, cause))
+    remedy = (
+        "Copy them to the staging agent. If the live agent has them no longer, run its evals once. "
+        f"Or set `limit: {run.total}` to gate on a part of the suite on purpose."
+    )
+    return replace(
+        run, finding=finding(Reason.SUITE_TRUNCATED, *list(lacking)[:MOST_NAMED], cause=cause, remedy=remedy)
+    )
 
 
 DEFAULT_CAP = 100
@@ -211,7 +288,7 @@ def _with_cap_findings(run: Run, options: ChatviaOptions) -> Run:
     """The server drops cases over its cap at random, and only the run's size hints at that."""
     size = run.total
     if size == options.limit:
-        note = f"The run has {size} cases, as `limit` accepts. Any further cases were left out at random."
+        note = f"The run has {size} cases, as `limit` accepts. Any further cases were left out."
         return replace(run, partial=True, notes=(*run.notes, note))
     if _is_truncated(size, options) and run.finished and not run.finding:
         cause = f"The run has exactly {size} cases, the server's cap. Chatvia drops any further cases without notice."

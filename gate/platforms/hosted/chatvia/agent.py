@@ -68,9 +68,10 @@ class AgentState(ResponseModel):
 
     @property
     def prompt(self) -> Prompt:
-        if self.system_instructions:
-            return Prompt(trimmed(self.system_instructions))
-        return Prompt(library_id=self.prompt_id)
+        """A library prompt wins over the agent's own text, as it does on the server."""
+        if self.prompt_id or not self.system_instructions:
+            return Prompt(library_id=self.prompt_id)
+        return Prompt(trimmed(self.system_instructions))
 
     @property
     def saved_at(self) -> float | None:

@@ -25,8 +25,9 @@ from gate.platforms.hosted.paging import by_cursor
 from gate.runtime.deadline import now
 
 # An outage is stored as an ordinary failure. The start of judge_rationale is the only sign of it.
+_AGENT_FAILED = "the agent's model call failed"
 _OUTAGES = {
-    "Agent run failed:": "the agent's model call failed",
+    "Agent run failed:": _AGENT_FAILED,
     "Judge call failed:": "the judge's call failed",
     "Judge returned no parseable verdict": "the judge's reply was unreadable",
     "Message limit reached": "the workspace's message limit was reached",
@@ -59,7 +60,13 @@ class RunSummary(ResponseModel):
     id: Id
     status: str
     total_cases: Count
+    passed_count: Shown[Count] = None
+    failed_count: Shown[Count] = None
     started_at: Shown[AwareDatetime] = None
+
+    @property
+    def is_complete(self) -> bool:
+        return self.status == "completed" and self.total_cases > 0
 
 
 class RunDetail(RunSummary):
@@ -127,6 +134,7 @@ def _case(result: _Result) -> Case:
             sources=result.sources_used or (),
             tools=result.tools_called or (),
         ),
+        agent_error=outage == _AGENT_FAILED,
     )
 
 
@@ -167,6 +175,11 @@ class Runs:
     def server_time(self) -> float | None:
         """A second that the server's clock has reached."""
         return whole_seconds(self.latest.started_at) if self.latest else None
+
+    @property
+    def recently_completed(self) -> list[RunSummary]:
+        """Those on the page that `refresh` read, newest first."""
+        return [listed for listed in self._newest.entries if listed.is_complete]
 
     def url(self, run_id: str) -> str:
         return f"{self._dashboard}/{run_id}"

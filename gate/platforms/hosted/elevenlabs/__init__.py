@@ -4,29 +4,30 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import ValidationError
-
 from gate.model import values
 from gate.model.reason import GateError, Reason
 from gate.model.run import Run, RunRequest
 from gate.model.setting import setting
 from gate.model.target import Capabilities, Options, Revision, Target
 from gate.model.text import plural
-from gate.platforms.hosted.base import HostedPlatform
+from gate.platforms.hosted.base import PAST_RUNS, HostedPlatform, pass_rates
 from gate.platforms.hosted.elevenlabs.agent import (
     Agent,
-    Attachments,
     PinnedAgent,
     Test,
     attached_tests,
     check_agent_file,
     find_branch,
+    kept_from_live,
     override_for,
+    require_whole_override,
 )
-from gate.platforms.hosted.elevenlabs.runs import InvocationHandle
-from gate.platforms.hosted.http import ErrorReply, Id, ResponseModel
+from gate.platforms.hosted.elevenlabs.runs import INVOCATIONS, InvocationHandle
+from gate.platforms.hosted.http import Count, ErrorReply, Id, ResponseModel
 from gate.platforms.hosted.polling import PollingHandle
 from gate.platforms.hosted.prompts import (
+    MOST_NAMED,
+    NOT_STARTED,
     REAL_TOOLS,
     UnsendableError,
     field_name,
@@ -38,6 +39,21 @@ from gate.platforms.hosted.prompts import (
 
 class _Started(ResponseModel):
     id: Id
+
+
+class _PastInvocation(ResponseModel):
+    test_run_count: Count
+    passed_count: Count
+    failed_count: Count
+    repeat_count: Count | None = None
+    ran_against_draft: bool | None = None
+
+    def ran_all(self, tests: int) -> bool:
+        return self.passed_count + self.failed_count == self.test_run_count == tests * (self.repeat_count or 1)
+
+
+class _PastInvocations(ResponseModel):
+    results: list[_PastInvocation]
 
 
 @dataclass(frozen=True)
@@ -88,10 +104,39 @@ class Adapter(HostedPlatform[_Options]):
                 Reason.VERSION_NOT_FOUND, cause="ElevenLabs answered for another branch than the one named."
             )
         pin.version_id = self._live.version_id
-        self._tests = await attached_tests(self.api, self._live)
+        with reporting_unsendable():
+            require_whole_override(self._live, self.target.revision)
+        self._tests = await attached_tests(self.api, self._live, self.target.revision)
         self._refuse_empty(self._tests, "The agent has no tests attached.")
         change = ", with this commit's change as an override" if self.target.revision else ""
         return f"one invocation of the agent's {len(self._tests)} attached tests{change}. {REAL_TOOLS}"
+
+    async def check_base(self, base: Revision | None) -> tuple[str, ...]:
+        """ElevenLabs merges an override with the live agent, so a setting cannot be sent as deleted."""
+        kept = kept_from_live(self._live, self.target.revision, base)
+        if not kept:
+            return ()
+        if base is None:
+            return (
+                f"`agent-file` lacks {plural(len(kept), 'setting')} of the live agent, whose live values were tested. "
+                "Without the base's file, it was not checked whether this change deletes one.",
+            )
+        raise GateError(
+            Reason.CHANGE_UNPROVEN,
+            *kept[:MOST_NAMED],
+            cause="The change deletes these settings from `agent-file`, but a run would keep their live values. "
+            + NOT_STARTED,
+            remedy='Keep each in the file with the value that it should have, such as `[]` or `""`, '
+            "or remove it from the live agent first.",
+        )
+
+    async def past_pass_rates(self) -> list[float]:
+        query = {"agent_id": self._pin.agent_id, "branch_id": self._pin.branch_id or self._live.branch_id}
+        listed = await self.api.get(
+            INVOCATIONS, _PastInvocations, missing=Reason.AGENT_NOT_FOUND, page_size=PAST_RUNS, **query
+        )
+        runs = [run for run in listed.results if run.ran_all(len(self._tests)) and not run.ran_against_draft]
+        return pass_rates((run.passed_count, run.failed_count) for run in runs)
 
     async def start(self, request: RunRequest, revision: Revision) -> PollingHandle:
         # A new invocation each time: resubmitting could show old verdicts, and falls back to the main branch.
@@ -106,25 +151,26 @@ class Adapter(HostedPlatform[_Options]):
             with reporting_unsendable(of_base=request.of_base):
                 body["agent_config_override"] = override_for(self._live, revision)
         with hiding_reply(sends_configuration=bool(revision)):
-            started = await self.api.start(f"{self._pin.path}/run-tests", _Started, body)
-        run = Run(total=len(wanted) * request.repeats, id=started.id, notes=self._notes(revision))
+            started = await self._run_tests(body)
+        run = Run(total=len(wanted) * request.repeats, id=started.id)
         return InvocationHandle(self.api, run, self._pin, tests, revision, repeats=request.repeats, ours=True)
 
     def attach(self, run_id: str) -> PollingHandle:
         revision = self.target.revision
         return InvocationHandle(self.api, Run(id=run_id), self._pin, self._tests, revision, repeats=1, ours=False)
 
-    def _notes(self, revision: Revision) -> tuple[str, ...]:
-        """The live agent chooses the tests, so that a change cannot pass by detaching those that it fails."""
+    async def _run_tests(self, body: Mapping[str, Any]) -> _Started:
         try:
-            in_file = Attachments.model_validate(revision.configuration or {}).tests or ()
-        except ValidationError:
-            return ()
-        known = {*self._tests, *(test.key for test in self._live.tests or ())}
-        left_out = {test.key for test in in_file} - known
-        if not left_out:
-            return ()
-        return (f"Not run: {plural(len(left_out), 'test')} attached in `agent-file` but not to the live agent.",)
+            return await self.api.start(f"{self._pin.path}/run-tests", _Started, body)
+        except GateError as error:
+            if error.reason is not Reason.AGENT_NOT_FOUND:
+                raise
+            # The agent itself was read a moment ago.
+            cause = f"ElevenLabs does not know one of the attached tests (HTTP 404). {NOT_STARTED}"
+            remedy = (
+                "Detach any deleted test from the agent and from `agent-file`, and share the rest with the key's user."
+            )
+            raise GateError(Reason.SUITE_NOT_FOUND, cause=cause, remedy=remedy) from None
 
 
 def _explain(reply: ErrorReply) -> GateError | None:

@@ -1,18 +1,18 @@
 """An ElevenLabs agent: its branch, its attached tests, and the override that applies a revision to it."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from pydantic import AliasPath, Field, StrictBool
+from pydantic import AliasPath, ConfigDict, Field, StrictBool, ValidationError
 
 from gate.model.reason import GateError, Reason
 from gate.model.target import Revision
 from gate.platforms.hosted.http import Api, Count, Id, ResponseModel
 from gate.platforms.hosted.paging import by_cursor, by_number
-from gate.platforms.hosted.prompts import UnsendableError, contains, field_name
+from gate.platforms.hosted.prompts import MOST_NAMED, NOT_STARTED, UnsendableError, contains, field_name
 
 _PAGE_SIZE = 100
 _FOLDER_PREFIX = "tfld_"
@@ -32,6 +32,8 @@ class Attachments(ResponseModel):
 
 
 class Agent(Attachments):
+    model_config = ConfigDict(extra="allow")
+
     branch_id: str | None = None
     version_id: Id | None = None
     conversation_config: dict[str, Any] = Field(repr=False)
@@ -101,15 +103,26 @@ async def find_branch(api: Api, agent_path: str, wanted: str) -> str:
     return found[0].id
 
 
-async def attached_tests(api: Api, agent: Agent) -> dict[str, Test]:
-    """By key, with each folder replaced by its tests. They run on the workflow node that the folder is attached to."""
+async def attached_tests(api: Api, agent: Agent, revision: Revision) -> dict[str, Test]:
+    """By key, with each folder replaced by its tests. They run on the workflow node that the folder is attached to.
+
+    `agent-file` can add tests but remove none, so that a change cannot pass by detaching those that it fails.
+    """
+    listed = [*(agent.tests or ()), *_tests_in(revision.configuration or {})]
     tests: dict[str, Test] = {}
-    for attached in agent.tests or ():
+    for attached in {test.key: test for test in listed}.values():
         is_folder = attached.test_id.startswith(_FOLDER_PREFIX)
         for test_id in await _tests_under(api, attached.test_id) if is_folder else [attached.test_id]:
             test = Test(test_id=test_id, workflow_node_id=attached.workflow_node_id)
             tests[test.key] = test
     return tests
+
+
+def _tests_in(configuration: Mapping[str, Any]) -> list[Test]:
+    try:
+        return Attachments.model_validate(configuration).tests or []
+    except ValidationError:
+        raise _unsendable("its attached_tests is not a list of objects with a test_id. Correct it.") from None
 
 
 async def _tests_under(api: Api, root: str) -> list[str]:
@@ -165,11 +178,15 @@ _DESCRIPTIVE = (
     "main_branch_id",
     "default_hold_audio_url",
 )
+_NOT_IN_EVERY_REPLY = ("procedure_settings", "trust_context")
+"""Saved replies have these, though the SDK does not declare them."""
 _TO_PROMPT = ("conversation_config", "agent", "prompt")
+_SPEECH = ("asr", "tts", "vad")
+"""The parts of `conversation_config` that are taken to play no part in a test, which is text."""
 
 
 def check_agent_file(configuration: Mapping[str, Any]) -> None:
-    """Raises if a part of the file would go untested."""
+    """Raises on what is wrong whatever the live agent holds."""
     if not any(configuration.get(key) for key in _SENT):
         raise _unsendable(
             "it has no conversation_config. Use an agent's file as ElevenLabs' CLI keeps it, in snake_case."
@@ -177,9 +194,8 @@ def check_agent_file(configuration: Mapping[str, Any]) -> None:
     for key, value in configuration.items():
         if key in _SENT and not isinstance(value, dict | None):
             raise _unsendable(f"its {key} is not an object. Write it as ElevenLabs' CLI does.")
-        if key not in _SENT + _DESCRIPTIVE and value not in (None, {}, []):
-            raise _unsendable(f"ElevenLabs cannot take its {field_name([key])} with a run. Correct or remove that key.")
     _check_way_to_prompt(configuration)
+    _tests_in(configuration)
 
 
 def _check_way_to_prompt(configuration: Mapping[str, Any]) -> None:
@@ -220,6 +236,90 @@ def override_for(live: Agent, revision: Revision) -> dict[str, Any]:
     return body
 
 
+def require_whole_override(live: Agent, revision: Revision) -> None:
+    """Raises unless an override puts all of the revision in force, for every test."""
+    configuration, others = revision.configuration or {}, live.model_extra or {}
+    for key, value in configuration.items():
+        unknown_to_live = key in _NOT_IN_EVERY_REPLY and key not in others
+        if key not in _SENT + _DESCRIPTIVE and not unknown_to_live and (value or None) != (others.get(key) or None):
+            raise _unsendable(
+                f"ElevenLabs cannot take its {field_name([key])} with a run, and the live agent's differs. "
+                "Correct that key, or save it on a branch of the agent and name that in agent-version."
+            )
+    sets_prompt = revision.instructions is not None or "prompt" in _prompt_settings(_object(configuration, _SENT[0]))
+    if sets_prompt and (places := list(_other_prompts(live, configuration))):
+        raise GateError(
+            Reason.CHANGE_UNPROVEN,
+            *places[:MOST_NAMED],
+            cause=f"These parts of the agent have their own prompt, which runs in place of the file's. {NOT_STARTED}",
+            remedy="Name the whole agent in `agent-file`, with its workflow and its language presets.",
+        )
+
+
+def _other_prompts(live: Agent, configuration: Mapping[str, Any]) -> Iterator[str]:
+    """The live agent's workflow nodes and language presets whose prompt would come from no file."""
+    if configuration.get("workflow") is None:
+        nodes = _object(live.workflow, "nodes")
+        for name in nodes:
+            if _prompt_settings(_object(nodes[name], "conversation_config")).get("prompt"):
+                yield f"workflow node {nodes[name].get('label') or name}"
+    in_file = _object(_object(configuration, "conversation_config"), "language_presets")
+    for name, preset in _object(live.conversation_config, "language_presets").items():
+        stated = "prompt" in _prompt_settings(_object(in_file.get(name), "overrides"))
+        if _prompt_settings(_object(preset, "overrides")).get("prompt") and not stated:
+            yield f"language preset {name}"
+
+
+def kept_from_live(live: Agent, revision: Revision, base: Revision | None) -> list[str]:
+    """The settings that `agent-file` lacks and the base's file has, and whose live value a run would therefore keep.
+
+    If the base is unknown, any setting of the live agent may be one that it has.
+    """
+    if not revision.configuration:
+        return []
+    saved = _deciding(live.model_dump(), None)
+    before = saved if base is None else _deciding(base.configuration or {}, base.instructions)
+    return [
+        field_name(path) for path in _deleted(before, _deciding(revision.configuration, revision.instructions), saved)
+    ]
+
+
+def _deciding(agent: Mapping[str, Any], instructions: str | None) -> dict[str, Any]:
+    """The settings that can decide a test."""
+    conversation = {key: value for key, value in _object(agent, "conversation_config").items() if key not in _SPEECH}
+    if instructions is not None:
+        conversation = _merge(conversation, {"agent": {"prompt": {"prompt": instructions}}})
+    prompt = _prompt_settings(conversation)
+    # Either list of tools replaces both.
+    if "tools" in prompt or "tool_ids" in prompt:
+        tools = prompt.get("tool_ids") or prompt.get("tools")
+        conversation = _merge(conversation, {"agent": {"prompt": {"tool_ids": tools, "tools": None}}})
+    others = {
+        "procedures": agent.get("procedures"),
+        "guardrails": _object(agent, "platform_settings").get("guardrails"),
+        # A workflow is replaced whole, so what is deleted within it needs no check.
+        "workflow": None if agent.get("workflow") is None else True,
+    }
+    return {"conversation_config": conversation} | {key: value for key, value in others.items() if value is not None}
+
+
+def _deleted(
+    before: Mapping[str, Any], after: Mapping[str, Any], live: Mapping[str, Any], path: tuple[str, ...] = ()
+) -> Iterator[tuple[str, ...]]:
+    for key, value in before.items():
+        if key not in after:
+            if _is_set(live.get(key)):
+                yield (*path, key)
+        elif isinstance(value, dict) and isinstance(after[key], dict):
+            yield from _deleted(value, after[key], _object(live, key), (*path, key))
+
+
+def _is_set(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(map(_is_set, value.values()))
+    return value not in (None, "", [])
+
+
 def changes_nothing(agent: Agent, revision: Revision) -> bool:
     """Whether the agent, as it is saved, is already the revision."""
     wanted, saved = override_for(agent, revision), override_for(agent, Revision())
@@ -245,8 +345,8 @@ def _prompt_settings(conversation_config: Mapping[str, Any]) -> dict[str, Any]:
     return _object(_object(conversation_config, "agent"), "prompt")
 
 
-def _object(holder: Mapping[str, Any], key: str) -> dict[str, Any]:
-    value = holder.get(key)
+def _object(holder: object, key: str) -> dict[str, Any]:
+    value = holder.get(key) if isinstance(holder, Mapping) else None
     return value if isinstance(value, dict) else {}
 
 

@@ -3,17 +3,20 @@
 import re
 from collections import Counter
 from collections.abc import Collection
+from statistics import fmean
+from typing import Any
 
 from pydantic import AliasPath, Field, StrictBool
 
 from gate.model.reason import Finding, GateError, Reason, finding
-from gate.model.run import Case, Details, Outcome, Run
+from gate.model.run import Case, Details, Outcome, Run, fingerprint
 from gate.model.target import Revision
 from gate.platforms.hosted.elevenlabs.agent import Agent, PinnedAgent, Test, changes_nothing, prompt_of
 from gate.platforms.hosted.http import (
     Api,
     Count,
     Id,
+    Number,
     ResponseModel,
     Shown,
     contradiction,
@@ -26,10 +29,11 @@ from gate.platforms.hosted.prompts import first_difference, version_changed
 _JUDGED = "Evaluation failed"
 _CRASHED = "Unexpected error occurred"
 _INTERNAL_ERROR = "ElevenLabs met an internal error"
+_TIMED_OUT = "it timed out on ElevenLabs"
 _FAULTS = {
     r"Simulation did not complete successfully\.?$": _INTERNAL_ERROR,
     r"Insufficient credits\b": "the account ran out of credits",
-    r"Timed out after\b": "it timed out on ElevenLabs",
+    r"Timed out after\b": _TIMED_OUT,
 }
 """Our remark, by how the message of a fault begins."""
 
@@ -42,6 +46,28 @@ class _Turn(ResponseModel):
     role: str
     message: str | None = None
     tool_calls: Shown[list[_ToolCall]] = None
+    first_token_seconds: Shown[Number] = Field(
+        None,
+        validation_alias=AliasPath("conversation_turn_metrics", "metrics", "convai_llm_service_ttfb", "elapsed_time"),
+    )
+
+
+class _Tokens(ResponseModel):
+    tokens: Count | None = None
+
+
+class _Usage(ResponseModel):
+    """Of one model. Its reasoning is part of `output_total`."""
+
+    input: _Tokens | None = None
+    input_cache_read: _Tokens | None = None
+    input_cache_write: _Tokens | None = None
+    output_total: _Tokens | None = None
+
+    @property
+    def tokens(self) -> int:
+        parts = (self.input, self.input_cache_read, self.input_cache_write, self.output_total)
+        return sum(part.tokens or 0 for part in parts if part)
 
 
 class TestRun(Test):
@@ -59,17 +85,28 @@ class TestRun(Test):
     scenario: Shown[str] = Field(None, validation_alias=AliasPath("test_info", "simulation_scenario"))
     condition: Shown[str] = Field(None, validation_alias=AliasPath("test_info", "success_condition"))
     conditions: Shown[list[str]] = Field(None, validation_alias=AliasPath("test_info", "success_conditions"))
+    tool_check: Any = Field(None, validation_alias=AliasPath("test_info", "tool_call_parameters"))
+    usage: Shown[dict[str, _Usage]] = Field(
+        None, validation_alias=AliasPath("charging", "llm_usage", "initiated_generation", "model_usage")
+    )
 
 
 def case_of(test: TestRun) -> Case:
     outcome, remark = _grade(test)
+    details = _details(test)
+    waits = [turn.first_token_seconds for turn in test.agent_responses or () if turn.first_token_seconds]
+    dialogue = [turn.message for turn in test.chat_history or ()]
     return Case(
         key=test.key,
         name=test.test_name or test.test_id,
         outcome=outcome,
         remark=remark,
         scorer=test.kind,
-        details=_details(test),
+        latency_ms=1000 * fmean(waits) if waits else None,
+        tokens=sum(usage.tokens for usage in (test.usage or {}).values()) or None,
+        details=details,
+        agent_error=remark == _TIMED_OUT,
+        fingerprint=fingerprint(dialogue or test.scenario, details.expected or test.tool_check),
     )
 
 
@@ -110,11 +147,12 @@ def _details(test: TestRun) -> Details:
     )
 
 
-_INVOCATIONS = "/v1/convai/test-invocations"
+INVOCATIONS = "/v1/convai/test-invocations"
 _STATUSES = ("pending", "passed", "failed", "cancelled")
-_DRAFT_NOTE = (
-    "ElevenLabs ran a draft of the agent, not its published version. "
-    "To test what is live, publish or discard the draft."
+_DRAFT_RAN = finding(
+    Reason.CHANGE_UNPROVEN,
+    cause="ElevenLabs ran a draft of the agent, and not its published version.",
+    remedy="Publish or discard the draft. To test a change before it is published, use a branch or a file.",
 )
 
 
@@ -156,7 +194,7 @@ class InvocationHandle(PollingHandle):
         self._latest = _Invocation(id=self._id, test_runs=[])
 
     async def read(self) -> Run:
-        run = await self.api.get(f"{_INVOCATIONS}/{self._id}", _Invocation, missing=Reason.RUN_NOT_FOUND)
+        run = await self.api.get(f"{INVOCATIONS}/{self._id}", _Invocation, missing=Reason.RUN_NOT_FOUND)
         self._refuse_other_agent(self._is_foreign(run))
         self._latest = run
         if self.ours and not self._pin.version_id:
@@ -174,7 +212,7 @@ class InvocationHandle(PollingHandle):
             id=self._id,
             finding=self._finding(run),
             version=self._version(run),
-            notes=(_DRAFT_NOTE,) if self._is_unasked_draft(run) else (),
+            tokens=sum(case.tokens or 0 for case in cases) or None,
         )
 
     async def verify(self) -> str | None:
@@ -187,7 +225,7 @@ class InvocationHandle(PollingHandle):
         return self._revision.digest
 
     async def cancel(self) -> bool:
-        return await self.api.cancel("POST", f"{_INVOCATIONS}/{self._id}/cancel")
+        return await self.api.cancel("POST", f"{INVOCATIONS}/{self._id}/cancel")
 
     def _is_foreign(self, run: _Invocation) -> bool:
         other_branch = self._pin.branch_id is not None and run.branch_id not in (None, self._pin.branch_id)
@@ -217,6 +255,8 @@ class InvocationHandle(PollingHandle):
                 "a test is listed twice": has_duplicates(test.test_run_id for test in tests),
             }
         )
+        if not found and self._is_unasked_draft(run):
+            return _DRAFT_RAN
         return found or (version_changed() if self._has_moved(run) else None)
 
     def _require_override(self) -> None:

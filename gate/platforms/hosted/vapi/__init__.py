@@ -12,7 +12,7 @@ from gate.model.reason import GateError, Reason
 from gate.model.run import Run, RunRequest
 from gate.model.setting import setting
 from gate.model.target import Capabilities, Options, Revision, Target
-from gate.platforms.hosted.base import HostedPlatform
+from gate.platforms.hosted.base import PAST_RUNS, HostedPlatform, pass_rates
 from gate.platforms.hosted.http import ErrorReply, Id, ResponseModel, Shown
 from gate.platforms.hosted.polling import PollingHandle
 from gate.platforms.hosted.prompts import (
@@ -23,8 +23,8 @@ from gate.platforms.hosted.prompts import (
     refused_fields_error,
     reporting_unsendable,
 )
-from gate.platforms.hosted.vapi.agent import check_agent_file, inline_agent, secret_notes
-from gate.platforms.hosted.vapi.runs import RUNS, CamelModel, PinnedAgent, RunHandle, SentAgent, version_of
+from gate.platforms.hosted.vapi.agent import check_agent_file, inline_agent, notes_on
+from gate.platforms.hosted.vapi.runs import RUNS, CamelModel, PastRuns, PinnedAgent, RunHandle, SentAgent, version_of
 
 # Assumed: "target.assistant.model.property foo should not exist", and "target.assistant.name must be a string".
 _REFUSED_FIELD = re.compile(r"target\.((?:assistant|squad)\.[\w.]+?)(?:\.property (\w+) should not exist| )")
@@ -121,7 +121,7 @@ class Adapter(HostedPlatform[_Options]):
             id=started.id,
             url=started.url,
             version=version_of(live),
-            notes=secret_notes(live, revision),
+            notes=() if request.of_base else notes_on(live, revision),
         )
         keys = request.keys or self._simulations
         return RunHandle(self.api, run, self._pin, keys, sent, repeats=request.repeats, ours=True)
@@ -129,13 +129,18 @@ class Adapter(HostedPlatform[_Options]):
     def attach(self, run_id: str) -> PollingHandle:
         return RunHandle(self.api, Run(id=run_id), self._pin, self._simulations, self._sent, repeats=1, ours=False)
 
+    async def past_pass_rates(self) -> list[float]:
+        query = {"status": "ended", "targetType": self._pin.kind, "targetId": self._pin.agent_id}
+        listed = await self.api.get(RUNS, PastRuns, missing=Reason.SUITE_NOT_FOUND, limit=PAST_RUNS, **query)
+        return pass_rates(listed.counts_of(str(self.options.suite_id)))
+
     async def _agent_to_send(self, revision: Revision, *, of_base: bool) -> SentAgent | None:
         """An inline agent behaves a little unlike a stored one, so a base runs inline even if it is the live agent."""
         if not revision and not of_base:
             return None
         live, kind = await self._read_live(), self._pin.kind
         with reporting_unsendable(of_base=of_base):
-            return SentAgent(kind, revision, inline_agent(kind, live, revision))
+            return SentAgent(kind, revision, inline_agent(kind, live, revision), live)
 
     async def _read_live(self) -> dict[str, Any]:
         if self._live is None:

@@ -20,8 +20,12 @@ _READ_ONLY = (
     "_platformDefault",
 )
 _REFERENCES = ("toolId", "toolIds", "structuredOutputIds", "assistantId", "credentialId", "credentialIds")
+_ASSISTANTS = ("assistant", "transferAssistant")
 _FREE_FORM = ("metadata", "parameters", "schema", "body", "headers", "variableValues")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_INCLUDE = re.compile(r"^[ \t]*@include[ \t]+\S", re.MULTILINE)
+_REQUESTS = ("function-call", "tool-calls", "transfer-destination-request", "handoff-destination-request")
+"""Those of Vapi's default server messages that a conversation needs an answer to. The rest only report on a call."""
 _SECRETS_NOTE = (
     "Vapi never returns the agent's server secret or the keys of its own credentials, so the run was sent without "
     "them. If a tool or a model needs them, store them as credentials of the organisation and name those by id."
@@ -30,8 +34,13 @@ _SECRETS_NOTE = (
 
 def check_agent_file(configuration: Mapping[str, Any]) -> None:
     """Raises on what is wrong whatever the live agent holds."""
-    if not _writable(configuration):
+    if not writable(configuration):
         raise UnsendableError("agent-file", "it holds no setting. Write the assistant as Vapi's API returns it.")
+    if "model" not in configuration and "members" not in configuration:
+        raise UnsendableError(
+            "agent-file",
+            "it has no model, and the file is sent as the whole assistant. Write it as Vapi's API returns it.",
+        )
     model = configuration.get("model", {})
     if not isinstance(model, dict):
         raise UnsendableError("agent-file", "its model is not an object. Write it as Vapi's API returns it.")
@@ -44,15 +53,18 @@ def check_agent_file(configuration: Mapping[str, Any]) -> None:
         raise UnsendableError(
             "agent-file",
             f"its {place} holds a name in place of an id, as Vapi's gitops files do. "
-            "Put in the ids, or use instructions-file alone.",
+            "Put in the ids, or keep the prompt in a file of its own and use instructions-file alone.",
         )
 
 
 def inline_agent(kind: str, live: Mapping[str, Any], revision: Revision) -> dict[str, Any]:
-    """Each top-level setting of the file replaces the live one whole: two providers' fields cannot be mixed."""
+    """`agent-file` is the whole agent, so that a setting which a change deletes is not sent."""
     configuration = revision.configuration or {}
     if configuration:
         check_agent_file(configuration)
+    if _INCLUDE.search(revision.instructions or ""):
+        error = "its prompt has an @include line, which only Vapi's gitops tool fills in. Name the expanded file."
+        raise UnsendableError("agent-file" if configuration else "instructions-file", error)
     if kind == "squad" and revision.instructions is not None:
         error = "agent-id names a squad, which has no one prompt. Give the whole squad in agent-file alone."
         raise UnsendableError("instructions-file", error)
@@ -60,16 +72,50 @@ def inline_agent(kind: str, live: Mapping[str, Any], revision: Revision) -> dict
         error = f"the suite has agent-id as its {kind}, and the file holds no {kind}. Only a squad has members."
         raise UnsendableError("agent-file", error)
     # Credentials come back without their keys.
-    kept = {key: value for key, value in live.items() if key != "credentials"}
-    agent = _writable({**kept, **configuration})
-    return agent if revision.instructions is None else _with_prompt(agent, revision.instructions)
+    agent = writable(configuration or {key: value for key, value in live.items() if key != "credentials"})
+    if revision.instructions is not None:
+        agent = _with_prompt(agent, revision.instructions)
+    if kind == "squad":
+        # The overrides also reach the members that are named by id.
+        overrides = agent.get("membersOverrides") or {}
+        if isinstance(overrides, dict):
+            agent["membersOverrides"] = {"serverMessages": None, **overrides}
+    quiet: dict[str, Any] = _without_reports(agent, is_assistant=kind == "assistant")
+    return quiet
 
 
-def secret_notes(live: Mapping[str, Any], revision: Revision) -> tuple[str, ...]:
+def _without_reports(value: Any, *, is_assistant: bool = False) -> Any:
+    """A copy in which no assistant reports its calls to a webhook, which would be production's.
+
+    The server's address stays: tools without one of their own use it, and without it Vapi uses the organisation's.
+    """
+    if isinstance(value, list):
+        return [_without_reports(inner) for inner in value]
+    if not isinstance(value, dict):
+        return value
+    copy = {
+        key: inner if key in _FREE_FORM else _without_reports(inner, is_assistant=key in _ASSISTANTS)
+        for key, inner in value.items()
+    }
+    if is_assistant or "serverMessages" in value:
+        asked = value.get("serverMessages")
+        copy["serverMessages"] = [name for name in _REQUESTS if not isinstance(asked, list) or name in asked]
+    return copy
+
+
+def notes_on(live: Mapping[str, Any], revision: Revision) -> tuple[str, ...]:
+    """How the agent that is sent differs from the live one, other than the change says."""
     configuration = revision.configuration or {}
-    lacks_secret = live.get("isServerUrlSecretSet") and "server" not in configuration
+    notes = []
+    lacks_secret = live.get("isServerUrlSecretSet") and not configuration
     lacks_keys = live.get("credentials") and "credentials" not in configuration
-    return (_SECRETS_NOTE,) if lacks_secret or lacks_keys else ()
+    if lacks_secret or lacks_keys:
+        notes.append(_SECRETS_NOTE)
+    left_out = [key for key, value in writable(live).items() if value and key not in (*configuration, "credentials")]
+    if configuration and left_out:
+        names = ", ".join(f"`{field_name([key])}`" for key in left_out)
+        notes.append(f"Tested without these settings of the live agent, which `agent-file` lacks: {names}.")
+    return tuple(notes)
 
 
 def prompt_of(agent: Mapping[str, Any]) -> str | None:
@@ -102,7 +148,7 @@ def _is_system(message: Any) -> bool:
     return isinstance(message, dict) and message.get("role") == "system"
 
 
-def _writable(agent: Mapping[str, Any]) -> dict[str, Any]:
+def writable(agent: Mapping[str, Any]) -> dict[str, Any]:
     """Vapi refuses the fields that it adds itself."""
     return {key: value for key, value in agent.items() if key not in _READ_ONLY}
 

@@ -11,13 +11,14 @@ from pydantic import AliasPath, ConfigDict, Field, StrictBool, model_validator
 from pydantic.alias_generators import to_camel
 
 from gate.model.reason import Finding, GateError, Reason, finding
-from gate.model.run import Case, Details, Outcome, Run
+from gate.model.run import Case, Details, Outcome, Run, fingerprint
 from gate.model.target import Revision
 from gate.model.values import ID
 from gate.platforms.hosted.http import (
     Api,
     Count,
     Id,
+    Number,
     ResponseModel,
     Shown,
     contradiction,
@@ -26,8 +27,8 @@ from gate.platforms.hosted.http import (
 )
 from gate.platforms.hosted.paging import by_number
 from gate.platforms.hosted.polling import PollingHandle
-from gate.platforms.hosted.prompts import contains, first_difference, version_changed
-from gate.platforms.hosted.vapi.agent import prompt_of
+from gate.platforms.hosted.prompts import MOST_NAMED, contains, field_name, first_difference, version_changed
+from gate.platforms.hosted.vapi.agent import prompt_of, writable
 
 
 class CamelModel(ResponseModel):
@@ -60,6 +61,18 @@ class _Results(CamelModel):
     passed: StrictBool
     evaluations: list[_Check]
     latency_evaluations: list[_Check] | None = None
+    turn_ms: Shown[Number] = Field(None, validation_alias=AliasPath("latencyMetrics", "avgTurn"))
+
+
+class _Scenario(CamelModel):
+    instructions: Shown[str] = None
+    evaluations: Any = None
+    target_overrides: dict[str, Any] | None = Field(default=None, repr=False)
+
+    @property
+    def overridden(self) -> set[str]:
+        """The agent's settings that the scenario replaces with its own."""
+        return {key for key, value in (self.target_overrides or {}).items() if value is not None}
 
 
 class Item(CamelModel):
@@ -70,6 +83,7 @@ class Item(CamelModel):
     failure_reason: str | None = None
     name: Shown[str] = Field(None, validation_alias=AliasPath("metadata", "simulation", "name"))
     transcript: Shown[str] = Field(None, validation_alias=AliasPath("metadata", "call", "transcript"))
+    scenario: Shown[_Scenario] = Field(None, validation_alias=AliasPath("metadata", "scenario"))
     assistant: Shown[dict[str, Any]] = Field(None, validation_alias=AliasPath("metadata", "assistant"), repr=False)
     squad: Shown[dict[str, Any]] = Field(None, validation_alias=AliasPath("metadata", "squad"), repr=False)
 
@@ -116,12 +130,15 @@ def grade(item: Item) -> tuple[Outcome, str | None]:
 def case_of(item: Item) -> Case:
     outcome, remark = grade(item)
     reason = "\n".join(filter(None, [*map(str, item.broken), item.failure_reason]))
+    scenario = item.scenario or _Scenario()
     return Case(
         key=item.simulation_id,
         name=item.name or item.simulation_id,
         outcome=outcome,
         remark=remark,
-        details=Details(answer=item.transcript, reason=reason or None),
+        latency_ms=item.results.turn_ms if item.results else None,
+        details=Details(question=scenario.instructions, answer=item.transcript, reason=reason or None),
+        fingerprint=fingerprint(scenario.instructions, scenario.evaluations),
     )
 
 
@@ -151,8 +168,8 @@ def version_of(agent: Mapping[str, Any]) -> str | None:
     return version if isinstance(version, str) and re.fullmatch(ID, version) else None
 
 
-_SECRETS = ("credentials", "secret", "serverUrlSecret", "apiKey", "headers")
-"""Vapi leaves some of these out of its replies, and is assumed to be free to mask the rest."""
+_NOT_COMPARED = ("serverMessages", "credentials", "secret", "serverUrlSecret", "apiKey", "headers")
+"""The gate sets the first itself. Vapi leaves some of the secrets out of its replies, and may mask the others."""
 _TOOLS = ("tools", "toolIds")
 """Vapi names handoffs and drops duplicates before it runs an inline agent."""
 
@@ -164,34 +181,64 @@ class SentAgent:
     kind: str
     revision: Revision
     agent: Mapping[str, Any] = field(repr=False)
-    """The live assistant or squad with the revision applied."""
+    """The assistant or squad as it is sent."""
+    live: Mapping[str, Any] = field(repr=False)
 
     def require(self, target: Mapping[str, Any], items: Collection[Item], *, ours: bool) -> None:
-        echo = target.get(self.kind)
         snapshots = self._snapshots(items)
+        self._require_no_overrides(items)
+        echo = target.get(self.kind)
         if isinstance(echo, dict):
             # Nothing ties an inline run to its agent, so all of another job's target must match.
-            whole = {key: self.agent.get(key) for key in {*self.agent, *echo}}
-            self._require_same(echo, self._stated if ours else whole, _SECRETS, exactly=not ours)
+            self._require_same(echo, self._stated if ours else self._whole(echo), _NOT_COMPARED, exactly=not ours)
             for snapshot in snapshots:
-                self._require_same(snapshot, self._stated, _SECRETS + _TOOLS, exactly=False)
+                self._require_same(snapshot, self._stated, _NOT_COMPARED + _TOOLS, exactly=False)
         elif ours or not snapshots:
             cause = "Vapi's reply does not show the agent that was asked for, so the run may have tested another."
             raise GateError(Reason.CHANGE_UNPROVEN, cause=cause)
         else:
             for snapshot in snapshots:
-                self._require_same(snapshot, self._stated, _SECRETS, exactly=True)
+                wanted = self._whole(writable(snapshot)) if self._stated else {}
+                self._require_same(snapshot, wanted, _NOT_COMPARED, exactly=True)
 
     @property
-    def _stated(self) -> dict[str, Any]:
+    def _stated(self) -> Mapping[str, Any]:
         """The settings that come from `agent-file`."""
-        return {key: value for key, value in self.agent.items() if key in (self.revision.configuration or ())}
+        return self.agent if self.revision.configuration else {}
+
+    def _whole(self, shown: Mapping[str, Any]) -> dict[str, Any]:
+        """The agent, with None for each setting that only `shown` has."""
+        return {key: self.agent.get(key) for key in {*self.agent, *shown}}
+
+    def _require_no_overrides(self, items: Collection[Item]) -> None:
+        """A scenario may replace neither the model, which holds the prompt, nor a setting that the revision changes."""
+        changed = {key for key, value in self._whole(writable(self.live)).items() if value != self.live.get(key)}
+        guarded = {"model", *changed} - set(_NOT_COMPARED)
+        hidden = {
+            item.name or item.simulation_id: overridden
+            for item in items
+            if item.scenario and (overridden := item.scenario.overridden & guarded)
+        }
+        if hidden:
+            settings = ", ".join(f"`{field_name([key])}`" for key in sorted(set().union(*hidden.values())))
+            raise GateError(
+                Reason.CHANGE_UNPROVEN,
+                *list(hidden)[:MOST_NAMED],
+                cause=f"These simulations' scenarios override {settings}, so they did not run this commit's file.",
+                remedy="Remove that from their `targetOverrides`, or move them to a suite gated without a file.",
+            )
 
     def _snapshots(self, items: Collection[Item]) -> list[dict[str, Any]]:
-        graded = [item for item in items if grade(item)[0] is not Outcome.UNGRADED]
-        if not all(item.snapshot(self.kind) for item in graded):
-            raise GateError(Reason.CHANGE_UNPROVEN, cause="Vapi does not show which agent some of the cases ran on.")
-        return [snapshot for item in items if (snapshot := item.snapshot(self.kind))]
+        """Vapi does not say whether a snapshot holds its scenario's overrides, so those settings are taken as sent."""
+        snapshots = []
+        for item in items:
+            snapshot = item.snapshot(self.kind)
+            if snapshot and item.scenario:
+                snapshots.append(snapshot | {key: self.agent.get(key) for key in item.scenario.overridden})
+            elif grade(item)[0] is not Outcome.UNGRADED:
+                cause = "Vapi does not show which agent and scenario some of the cases ran on."
+                raise GateError(Reason.CHANGE_UNPROVEN, cause=cause)
+        return snapshots
 
     def _require_same(
         self, shown: Mapping[str, Any], wanted: Mapping[str, Any], ignored: Collection[str], *, exactly: bool
@@ -238,15 +285,31 @@ class _Run(CamelModel):
     ended_at: Shown[datetime] = None
 
 
-class _Items(CamelModel):
-    entries: list[Item] = Field(alias="results")
-    total: Count | None = Field(None, validation_alias=AliasPath("metadata", "totalItems"))
-
+class _List(ResponseModel):
     @model_validator(mode="before")
     @classmethod
     def _either_shape(cls, body: Any) -> Any:
         # The OpenAPI file declares a bare array; Vapi's own client also gets an envelope.
         return {"results": body} if isinstance(body, list) else body
+
+
+class _Items(_List):
+    entries: list[Item] = Field(alias="results")
+    total: Count | None = Field(None, validation_alias=AliasPath("metadata", "totalItems"))
+
+
+class _PastRun(CamelModel):
+    suite_id: Shown[str] = Field(None, validation_alias=AliasPath("simulations", 0, "simulationSuiteId"))
+    item_counts: Shown[_ItemCounts] = None
+
+
+class PastRuns(_List):
+    results: list[_PastRun]
+
+    def counts_of(self, suite_id: str) -> list[tuple[int, int]]:
+        """The passed and failed items of each run of the suite that was not cancelled."""
+        counts = [run.item_counts for run in self.results if run.suite_id == suite_id and run.item_counts]
+        return [(each.passed, each.failed) for each in counts if not each.canceled]
 
 
 class RunHandle(PollingHandle):
