@@ -80,6 +80,8 @@ def _split_front_matter(text: str) -> tuple[str, str] | None:
 def _text(content: bytes) -> str:
     if len(content) > MAX_FILE_BYTES:
         raise ValueError("is larger than 1 MiB. Name the file that holds the agent alone.")
+    if content.startswith(b"version https://git-lfs.github.com/spec/"):
+        raise ValueError("is a Git LFS pointer, and not the file itself. Check out with `lfs: true`.")
     # UTF-16 without a byte order mark would pass for UTF-8 with a NUL after each letter.
     if b"\0" in content:
         raise ValueError("is not UTF-8 text. Save it as UTF-8.")

@@ -76,5 +76,15 @@ def test_past_pass_rates_are_those_of_whole_finished_runs_and_cost_nothing(virtu
 
     on_adapter(world, earlier_runs)
     starts = world.starts
-    assert on_adapter(world, lambda adapter: adapter.past_pass_rates()) == [0.5, 0.75]
+    assert on_adapter(world, lambda adapter: adapter.past_pass_rates()) == [50, 75]
     assert world.starts == starts
+
+
+@pytest.mark.parametrize(
+    ("platform", "budget"),
+    [("responsecx", "token"), ("vapi", "token"), ("retell", "token"), ("retell", "latency")],
+)
+def test_a_budget_for_a_figure_that_the_platform_never_gives_is_refused(virtual, platform, budget):
+    world = virtual("P", platform)
+    ran = world.action(**{f"max_{budget}_increase": 20})
+    assert (ran.outputs["reason"], world.starts) == ("bad-settings", 0) and "cannot honour" in ran.log

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping
+from fractions import Fraction
 from typing import ClassVar, Generic, TypeVar, cast
 
 import httpx
@@ -19,11 +20,7 @@ OptionsT = TypeVar("OptionsT", bound=Options)
 
 PAST_RUNS = 25
 """How many of the latest runs are read for `past_pass_rates`."""
-
-
-def pass_rates(counts: Iterable[tuple[int, int]]) -> list[float]:
-    """From the numbers of passed and failed cases in each run."""
-    return [passed / (passed + failed) for passed, failed in counts if passed + failed]
+_MOST_RATES = 10
 
 
 class HostedPlatform(ABC, Generic[OptionsT]):
@@ -79,11 +76,13 @@ class HostedPlatform(ABC, Generic[OptionsT]):
     async def check_base(self, base: Revision | None) -> tuple[str, ...]:
         return ()
 
-    async def past_pass_rates(self) -> list[float]:
-        """The share of graded cases that passed in recent whole runs, newest first. Call it after `prepare`.
+    async def past_pass_rates(self) -> list[Fraction]:
+        """The percentage of graded cases that passed in the live agent's last whole runs, newest first. It is free."""
+        counts = await self.past_counts()
+        return [Fraction(100 * passed, passed + failed) for passed, failed in counts if passed + failed][:_MOST_RATES]
 
-        It is free, and empty where the platform keeps no runs.
-        """
+    async def past_counts(self) -> list[tuple[int, int]]:
+        """The passed and failed cases of each such run. `prepare` has not been called."""
         return []
 
     @abstractmethod

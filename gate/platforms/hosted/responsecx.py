@@ -122,7 +122,7 @@ class Adapter(HostedPlatform[_Options]):
     title = "ResponseCX"
     default_url = "https://response.stateset.com"
     options_type = _Options
-    refuses = frozenset({"run-id", "fail-fast", "instructions-file", "agent-file"})
+    refuses = frozenset({"run-id", "fail-fast", "instructions-file", "agent-file", "max-token-increase"})
     starts_per_minute = 30
     unchecked = "the key and the agent, since ResponseCX has no free call"
 

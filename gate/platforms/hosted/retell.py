@@ -12,7 +12,7 @@ from gate.model.reason import Finding, GateError, Reason
 from gate.model.run import Case, Details, Outcome, Run, RunRequest, fingerprint
 from gate.model.setting import setting
 from gate.model.target import Capabilities, Options, Revision, Target
-from gate.platforms.hosted.base import PAST_RUNS, HostedPlatform, pass_rates
+from gate.platforms.hosted.base import PAST_RUNS, HostedPlatform
 from gate.platforms.hosted.http import (
     Api,
     Count,
@@ -298,6 +298,7 @@ class Adapter(HostedPlatform[_Options]):
     title = "Retell"
     default_url = "https://api.retellai.com"
     options_type = _Options
+    refuses = frozenset({"agent-file", "max-token-increase", "max-latency-increase"})
     capabilities = Capabilities(chooses_cases=True)
 
     _agent: Agent
@@ -345,7 +346,8 @@ class Adapter(HostedPlatform[_Options]):
     def attach(self, run_id: str) -> PollingHandle:
         return _Handle(self.api, Run(id=run_id), self._agent, self._definitions, self._check, ours=False)
 
-    async def past_pass_rates(self) -> list[float]:
+    async def past_counts(self) -> list[tuple[int, int]]:
+        await self.find_suite()
         owner = self._agent.response_engine.owner
         page = await self.api.get(
             "/v2/list-batch-tests", Page[Batch], missing=Reason.AGENT_NOT_FOUND, limit=PAST_RUNS, **owner
@@ -354,7 +356,7 @@ class Adapter(HostedPlatform[_Options]):
             each for each in page.entries if (each.status, each.total_count) == ("complete", len(self._definitions))
         ]
         whole.sort(key=lambda batch: batch.creation_timestamp or 0, reverse=True)
-        return pass_rates((batch.pass_count, batch.fail_count) for batch in whole)
+        return [(batch.pass_count, batch.fail_count) for batch in whole]
 
     async def _find_definitions(self) -> None:
         path, owner = "/v2/list-test-case-definitions", self._agent.response_engine.owner

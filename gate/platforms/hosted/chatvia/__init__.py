@@ -13,7 +13,7 @@ from gate.model.run import Run, RunRequest
 from gate.model.setting import setting, whole
 from gate.model.target import Capabilities, Options, Revision, Target
 from gate.model.text import code, plural
-from gate.platforms.hosted.base import HostedPlatform, pass_rates
+from gate.platforms.hosted.base import HostedPlatform
 from gate.platforms.hosted.chatvia.agent import (
     Agent,
     Prompt,
@@ -111,9 +111,10 @@ class Adapter(HostedPlatform[ChatviaOptions]):
             "It was not deployed yet, or the live agent was edited, and deploying this change would undo that edit.",
         )
 
-    async def past_pass_rates(self) -> list[float]:
-        runs = self._live_runs.recently_completed or self._runs.recently_completed
-        return pass_rates((run.passed_count or 0, run.failed_count or 0) for run in runs)
+    async def past_counts(self) -> list[tuple[int, int]]:
+        await self._live_runs.refresh()
+        runs = self._live_runs.recently_completed
+        return [(run.passed_count or 0, run.failed_count or 0) for run in runs]
 
     async def start(self, request: RunRequest, revision: Revision) -> PollingHandle:
         async with self._starting:

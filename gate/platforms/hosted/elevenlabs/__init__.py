@@ -10,7 +10,7 @@ from gate.model.run import Run, RunRequest
 from gate.model.setting import setting
 from gate.model.target import Capabilities, Options, Revision, Target
 from gate.model.text import plural
-from gate.platforms.hosted.base import PAST_RUNS, HostedPlatform, pass_rates
+from gate.platforms.hosted.base import PAST_RUNS, HostedPlatform
 from gate.platforms.hosted.elevenlabs.agent import (
     Agent,
     PinnedAgent,
@@ -130,13 +130,14 @@ class Adapter(HostedPlatform[_Options]):
             "or remove it from the live agent first.",
         )
 
-    async def past_pass_rates(self) -> list[float]:
+    async def past_counts(self) -> list[tuple[int, int]]:
+        await self.find_suite()
         query = {"agent_id": self._pin.agent_id, "branch_id": self._pin.branch_id or self._live.branch_id}
         listed = await self.api.get(
             INVOCATIONS, _PastInvocations, missing=Reason.AGENT_NOT_FOUND, page_size=PAST_RUNS, **query
         )
         runs = [run for run in listed.results if run.ran_all(len(self._tests)) and not run.ran_against_draft]
-        return pass_rates((run.passed_count, run.failed_count) for run in runs)
+        return [(run.passed_count, run.failed_count) for run in runs]
 
     async def start(self, request: RunRequest, revision: Revision) -> PollingHandle:
         # A new invocation each time: resubmitting could show old verdicts, and falls back to the main branch.

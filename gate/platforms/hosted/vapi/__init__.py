@@ -12,7 +12,7 @@ from gate.model.reason import GateError, Reason
 from gate.model.run import Run, RunRequest
 from gate.model.setting import setting
 from gate.model.target import Capabilities, Options, Revision, Target
-from gate.platforms.hosted.base import PAST_RUNS, HostedPlatform, pass_rates
+from gate.platforms.hosted.base import PAST_RUNS, HostedPlatform
 from gate.platforms.hosted.http import ErrorReply, Id, ResponseModel, Shown
 from gate.platforms.hosted.polling import PollingHandle
 from gate.platforms.hosted.prompts import (
@@ -67,7 +67,7 @@ class Adapter(HostedPlatform[_Options]):
     title = "Vapi"
     default_url = "https://api.vapi.ai"
     options_type = _Options
-    refuses = frozenset()
+    refuses = frozenset({"max-token-increase"})
     capabilities = Capabilities(chooses_cases=True, most_repeats=10)
     unchecked = "the agent, the permission to start a run, and the account's credit"
 
@@ -129,10 +129,11 @@ class Adapter(HostedPlatform[_Options]):
     def attach(self, run_id: str) -> PollingHandle:
         return RunHandle(self.api, Run(id=run_id), self._pin, self._simulations, self._sent, repeats=1, ours=False)
 
-    async def past_pass_rates(self) -> list[float]:
+    async def past_counts(self) -> list[tuple[int, int]]:
+        await self.find_suite()
         query = {"status": "ended", "targetType": self._pin.kind, "targetId": self._pin.agent_id}
         listed = await self.api.get(RUNS, PastRuns, missing=Reason.SUITE_NOT_FOUND, limit=PAST_RUNS, **query)
-        return pass_rates(listed.counts_of(str(self.options.suite_id)))
+        return listed.counts_of(str(self.options.suite_id))
 
     async def _agent_to_send(self, revision: Revision, *, of_base: bool) -> SentAgent | None:
         """An inline agent behaves a little unlike a stored one, so a base runs inline even if it is the live agent."""
