@@ -1,5 +1,9 @@
 """A short fault campaign, and proof that each of its checks can fail. `make campaign` runs the long one."""
 
+import asyncio
+import itertools
+
+import httpx
 import pytest
 
 from gate.commands import publish, run, suite
@@ -22,7 +26,7 @@ from tests.support.campaign import play, trial
 from tests.support.campaign.faults import START
 from tests.support.campaign.harms import HARMS, TRACEBACKS, harms_of
 from tests.support.campaign.scenario import BASE, Scenario, draw
-from tests.support.world import AGENT
+from tests.support.world import AGENT, html
 
 SEEDS, AT_ONCE = 280, 70
 
@@ -32,7 +36,7 @@ def test_random_faults_do_no_harm(first):
     trials = {seed: trial(seed) for seed in range(first, first + AT_ONCE)}
     assert {seed: each.harms for seed, each in trials.items() if each.harms} == {}
     assert {each.verdict for each in trials.values()} >= {"pass", "fail", "inconclusive"}
-    assert any(each.runs > 1 for each in trials.values())
+    assert any(len(each.paid) > 1 for each in trials.values())
     # A trial with wrong settings tests nothing. Only ResponseCX is given a setting that it must refuse.
     refused = {(each.scenario.platform, each.scenario.way) for each in trials.values() if each.reason == "bad-settings"}
     assert refused <= {("responsecx", "verified")}
@@ -51,6 +55,29 @@ def test_faults_can_meet_each_platforms_start(virtual, platform):
     world = virtual("P", platform)
     world.action()
     assert world.front.count(START) == 1
+
+
+def test_concurrent_requests_meet_the_same_faults_in_whatever_order_they_are_sent(virtual):
+    def statuses(paths):
+        world = virtual("P")
+        served = []
+
+        def in_turn(request, app):
+            with world.clock.turn(request.path):
+                served.append(request.path)
+                return html(502 if len(served) == 1 else 200)
+
+        async def send():
+            async with httpx.AsyncClient(base_url=world.url, verify=False, trust_env=False) as client:
+                replies = await asyncio.gather(*map(client.get, paths))
+            return {reply.url.path: reply.status_code for reply in replies}
+
+        world.front.fault(".", in_turn)
+        with asyncio.Runner(loop_factory=world.clock.new_loop) as runner:
+            return runner.run(send())
+
+    for paths in itertools.permutations(["/a", "/b", "/c"]):
+        assert statuses(paths) == {"/a": 502, "/b": 200, "/c": 200}
 
 
 async def _yes(*arguments):

@@ -1,18 +1,31 @@
-"""An event loop whose clock jumps whenever the gate and the servers are all waiting. HTTP stays real."""
+"""An event loop whose clock jumps whenever the gate and the servers are all waiting. HTTP stays real.
+
+A server's thread is named after its client's port, which is how the clock knows what the gate is waiting for.
+"""
 
 import asyncio
 import math
 import selectors
 import socket
 import threading
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 EPOCH = 1_800_000_000
+
+
+@dataclass
+class _Sleeper:
+    until: float
+    woken: threading.Event = field(default_factory=threading.Event)
 
 
 class VirtualTime:
     def __init__(self):
         self.elapsed = 0.0
         self._sleepers = {}
+        self._turns = {}
+        """The name of the request that a thread is serving in `turn`."""
         self._lock = threading.Lock()
         self._closed = False
 
@@ -20,60 +33,99 @@ class VirtualTime:
         return EPOCH + self.elapsed
 
     def sleep(self, seconds):
-        """For a server's thread, which is named after its client's port."""
-        woken = threading.Event()
-        with self._lock:
-            if seconds > 0 and not self._closed:
-                self._sleepers[threading.current_thread().name] = (self.elapsed + seconds, woken)
-            else:
-                woken.set()
-        woken.wait()
+        """For a server's thread."""
+        if seconds > 0:
+            self._sleep_until(self.elapsed + seconds)
         if self._closed:
             raise ConnectionAbortedError
 
+    @contextmanager
+    def turn(self, request_name):
+        """Holds a request until the gate has nothing more to send. Those held are served one at a time, by name."""
+        thread = threading.current_thread().name
+        with self._lock:
+            self._turns[thread] = request_name
+        try:
+            self._sleep_until(self.elapsed)
+            yield
+        finally:
+            with self._lock:
+                self._turns.pop(thread, None)
+
     def close(self):
-        self._closed = True
-        self._wake(math.inf)
+        with self._lock:
+            self._closed = True
+            for sleeper in self._sleepers.values():
+                sleeper.woken.set()
 
     def new_loop(self):
         clock = self
 
         class Selector(selectors.DefaultSelector):
             def select(self, timeout=None):
+                if timeout == 0:
+                    return super().select(0)
+                timer = math.inf if timeout is None else clock.elapsed + max(timeout, 1e-6)
                 while True:
-                    idle = clock._idle(self.get_map())
-                    events = super().select(0 if idle or timeout == 0 else 0.002)
-                    if events or timeout == 0 or (idle and clock._jump(timeout)):
+                    awaited = _server_threads(self.get_map())
+                    idle = clock._idle(awaited)
+                    if events := super().select(0 if idle else 0.001):
                         return events
+                    if idle and not clock._wake_next(timer, awaited) and timer < math.inf:
+                        clock.elapsed = timer
+                        return []
 
         class Loop(asyncio.SelectorEventLoop):
             def time(self):
                 return clock.elapsed
 
+            def close(self):
+                # A request that the gate gave up on still takes effect.
+                while clock._is_serving() or clock._wake_next(clock.elapsed, []):
+                    threading.Event().wait(0.001)
+                super().close()
+
         return Loop(Selector())
 
-    def _idle(self, watched):
-        if any(thread.name == "github" for thread in threading.enumerate()):
+    def _sleep_until(self, moment):
+        sleeper = _Sleeper(moment)
+        with self._lock:
+            if self._closed:
+                return
+            self._sleepers[threading.current_thread().name] = sleeper
+        sleeper.woken.wait()
+
+    def _is_serving(self):
+        with self._lock:
+            return not self._turns.keys() <= self._sleepers.keys()
+
+    def _idle(self, awaited):
+        if self._is_serving() or any(thread.name == "github" for thread in threading.enumerate()):
             return False
-        for descriptor in watched:
-            with socket.fromfd(descriptor, socket.AF_INET, socket.SOCK_STREAM) as copy:
-                address = copy.getsockname()
-            if isinstance(address, tuple) and f"client-{address[1]}" not in self._sleepers:
+        return all(thread in self._sleepers for thread in awaited)
+
+    def _wake_next(self, latest, awaited):
+        """Wakes one sleeper, if any is due by `latest`. Equal requests go in the order in which the gate sent them."""
+
+        def place(thread):
+            sent = awaited.index(thread) if thread in awaited else -1
+            return self._sleepers[thread].until, self._turns.get(thread, ""), sent
+
+        with self._lock:
+            thread = min(self._sleepers, key=place, default=None)
+            if thread is None or self._sleepers[thread].until > latest:
                 return False
+            sleeper = self._sleepers.pop(thread)
+            self.elapsed = max(self.elapsed, sleeper.until)
+        sleeper.woken.set()
         return True
 
-    def _jump(self, timeout):
-        with self._lock:
-            moments = [moment for moment, _ in self._sleepers.values()]
-        moments += [] if timeout is None else [self.elapsed + max(timeout, 1e-6)]
-        if moments:
-            self.elapsed = min(moments)
-            self._wake(self.elapsed)
-        return bool(moments)
 
-    def _wake(self, until):
-        with self._lock:
-            for name, (moment, woken) in list(self._sleepers.items()):
-                if moment <= until:
-                    del self._sleepers[name]
-                    woken.set()
+def _server_threads(descriptors):
+    threads = []
+    for descriptor in descriptors:
+        with socket.fromfd(descriptor, socket.AF_INET, socket.SOCK_STREAM) as copy:
+            address = copy.getsockname()
+        if isinstance(address, tuple):
+            threads.append(f"client-{address[1]}")
+    return threads

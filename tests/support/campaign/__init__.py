@@ -1,4 +1,4 @@
-"""Gate runs with random faults and known true results: `python -m tests.support.campaign RUNS`."""
+"""Gate runs with random faults and known true results: `python -m tests.support.campaign SEEDS`."""
 
 import tempfile
 import traceback
@@ -19,7 +19,13 @@ class Trial:
     verdict: str
     reason: str
     harms: list
-    runs: int = 0
+    paid: tuple = ()
+    """How many cases each paid run had."""
+    counts: tuple = ()
+    """Of passed, failed and ungraded cases, and of regressions."""
+
+    def __str__(self):
+        return f"{self.scenario.seed} {self.verdict} {self.reason} paid={self.paid} counts={self.counts} {self.harms}"
 
 
 def play(scenario):
@@ -27,7 +33,8 @@ def play(scenario):
     with (
         tempfile.TemporaryDirectory() as folder,
         World(Path(folder), scenario.platform, virtual=True) as world,
-        mock.patch.object(client, "RETRY_PAUSES", (0, 0)),
+        # These pass in real time.
+        mock.patch.multiple(client, RETRY_PAUSES=(0, 0), REQUEST_SECONDS=600),
     ):
         return Stage(world, scenario).play()
 
@@ -39,4 +46,6 @@ def trial(seed):
     except Exception:
         traceback.print_exc()
         return Trial(scenario, "crash", "crash", [TRACEBACKS])
-    return Trial(scenario, played.verdict, played.reason, harms_of(played), len(played.paid))
+    paid = tuple(len(run.cases) for run in played.paid)
+    counts = tuple(played.report[name] for name in ("passed", "failed", "ungraded", "regressions"))
+    return Trial(scenario, played.verdict, played.reason, harms_of(played), paid, counts)

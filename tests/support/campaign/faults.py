@@ -1,17 +1,21 @@
 """Faults on the way between the gate and a server."""
 
 import json
+import math
 import random
 import re
+from collections import Counter, defaultdict
+from dataclasses import replace
 
 from gate.simulator.agent import error
 from gate.simulator.server import Reply
-from tests.support.world import after_acting, drop, html
+from tests.support.world import Front, after_acting, drop, html
 
 CUSTOMER = "cardends4242"
 """Is in every question, answer, reason and error that a platform sends."""
 START = r"POST .*(runs?|run-tests|batch-test|experiments)$"
 _READ_OF_A_RUN = r"GET .*[0-9a-f]{8}-"
+_RANDOM_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
 _WRONG_VALUES = (None, "odd", -1, [], {"a": 1}, 1e99)
 _SOLE_WITNESSES = re.compile(
     r"""
@@ -30,17 +34,36 @@ _SOLE_WITNESSES = re.compile(
 
 
 def add_platform_faults(world, generator, count):
+    """Concurrent requests are served in a fixed order, or a race would decide which of them meets a fault."""
+    faults = Front(world.simulator, world.now)
+
+    def in_turn(request, app):
+        with world.clock.turn(_request_name(world, request)):
+            return faults(request)
+
+    world.front.fault(".", in_turn)
     for _ in range(count):
         where = generator.choice([START, START, "GET", _READ_OF_A_RUN, _READ_OF_A_RUN, "PATCH|POST", "."])
         answer = generator.choice(_platform_faults(world, generator))
-        world.front.fault(where, _after(generator.choice([0, 0, 1, 3]), answer, generator.choice([1, 1, 2, 5, 10**6])))
+        faults.fault(where, _after(generator.choice([0, 0, 1, 3]), answer, generator.choice([1, 1, 2, 5, 10**6])))
 
 
 def add_forge_fault(world, generator):
     refusal = error(403, world.github.token)
-    faults = [html(502), html(200), drop, after_acting(html(502)), refusal, _garble(generator)]
+    faults = [html(502), html(200), drop, after_acting(html(502)), refusal, _garble(world, generator)]
     where = generator.choice([".", "POST", "GET", "/contents/", "/files", "/artifacts"])
-    world.github_front.fault(where, generator.choice(faults), generator.choice([1, -1]))
+    answer, lasting = generator.choice(faults), generator.choice([False, True])
+    # The forge is asked from several threads, so a brief fault meets the first try of every request.
+    by_request = defaultdict(lambda: _after(0, answer, math.inf if lasting else 1))
+    world.github_front.fault(where, lambda request, app: by_request[request.method, request.path](request, app))
+
+
+def _request_name(world, request):
+    """Is the same whenever the seed is played, which a run's id is not."""
+    name = f"{request.method} {request.path} {sorted(request.query.items())} {request.body}"
+    for number, run in enumerate(world.simulator.runs):
+        name = name.replace(run.id, f"run {number}")
+    return _RANDOM_ID.sub("", name)
 
 
 def _after(spared, answer, times):
@@ -63,9 +86,10 @@ def _platform_faults(world, generator):
             world.sleep(5)
 
     said = f"Rejected {world.simulator.key} for {CUSTOMER}"
+    invalid = generator.choice([400, 422])
     clear = [
         *(_error(world.platform, status, said) for status in (400, 401, 403, 404, 422)),
-        lambda request, app: _error(world.platform, generator.choice([400, 422]), f"Invalid: {request.body.decode()}"),
+        lambda request, app: _error(world.platform, invalid, f"Invalid: {request.body.decode()}"),
         Reply(429, {"message": said}, {"Retry-After": generator.choice(["1", "30", "9999", "soon"])}),
         Reply(302, {}, {"Location": f"/login/{world.simulator.key}"}),
     ]
@@ -78,7 +102,7 @@ def _platform_faults(world, generator):
         lambda request, app: Reply(200, chunks=drip()),
         Reply(200, headers={"Content-Length": "999"}, chunks=[b'{"data"']),
     ]
-    return [*clear, *unclear, *map(after_acting, unclear), *[_garble(generator)] * 24]
+    return [*clear, *unclear, *map(after_acting, unclear), *[_garble(world, generator)] * 24]
 
 
 def _error(platform, status, said):
@@ -86,13 +110,16 @@ def _error(platform, status, said):
     return Reply(status, bodies.get(platform, {"message": said}))
 
 
-def _garble(generator):
+def _garble(world, generator):
     """Removes one field of a true reply, or gives it a value of another type."""
     # Half are the same in every reply, as after a change of the API, so that a second reading does not mend them.
-    lasting = generator.choice([None, generator.random()])
+    lasting, seed = generator.choice([False, True]), generator.random()
+    tries = Counter()
 
     def fault(request, app):
-        dice = random.Random(lasting) if lasting else generator
+        name = _request_name(world, replace(request, query={}, body=b""))
+        tries[name] += 1
+        dice = random.Random(seed if lasting else f"{seed} {name} {tries[name]}")
         reply = app(request)
         reply.data = json.loads(json.dumps(reply.data))
         fields = list(_fields(reply.data, request.path))
