@@ -85,6 +85,8 @@ class Run:
     """Why this run cannot pass, whatever its counts."""
     doubt: Finding | None = None
     """For a run of the base: why its failures excuse nothing."""
+    base_cases: tuple[Case, ...] | None = None
+    """The base's suite, where it was listed: without results, and under the keys that the change's cases have."""
     whole: bool = False
     """It holds the whole suite, though only some cases were asked for."""
     partial: bool = False

@@ -99,6 +99,11 @@ def short_text(text: str) -> str:
     return text
 
 
+def shell_line(text: str) -> str:
+    """A CRLF would end up in the last word of each line."""
+    return text.replace("\r\n", "\n")
+
+
 def lines(text: str) -> tuple[str, ...]:
     items = tuple(dict.fromkeys(list_items(text)))
     if len(items) > MAX_LIST_ITEMS or any(len(item) > 500 for item in items):

@@ -1,0 +1,1 @@
+"""Platforms that run on the job's own machine: promptfoo, pytest and any command."""

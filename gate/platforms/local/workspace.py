@@ -1,0 +1,73 @@
+"""What a local platform is given: its settings, and the job's checkout."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from gate.model import values
+from gate.model.setting import setting
+from gate.model.target import Options
+from gate.runtime.deadline import Deadline
+from gate.runtime.log import Log
+
+
+@dataclass(frozen=True)
+class LocalOptions(Options):
+    command: str | None = setting(
+        values.shell_line,
+        "A shell line that runs the suite, with your own arguments. Unset, it is `promptfoo eval` or `pytest`.",
+    )
+    setup_command: str | None = setting(
+        values.shell_line,
+        "Run once in the base's checkout, to install and build all that the base needs, such as `npm ci` or `uv sync`. "
+        "Unset, the base uses what is installed for the change.",
+    )
+
+    @property
+    def runs_command(self) -> bool:
+        return True
+
+    @property
+    def grading(self) -> tuple[str, ...]:
+        return (self.command,) if self.command else ()
+
+
+class Checkout(Protocol):
+    """A commit in a temporary folder."""
+
+    @property
+    def top(self) -> Path: ...
+
+    @property
+    def folder(self) -> Path:
+        """Its counterpart of the folder in which the gate runs."""
+
+    @property
+    def workspace_top(self) -> Path:
+        """The top of the change's repository."""
+
+    @property
+    def changed(self) -> Sequence[str]:
+        """The files in which the two differ, counted from the top."""
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    """Where the command runs."""
+    environment: Mapping[str, str] = field(repr=False)
+    """The user's own variables, without the gate's secrets."""
+    log: Log
+    deadline: Deadline
+    show_details: bool
+    changed_files: Callable[[], Awaitable[Sequence[str] | None]]
+    """As far as they are known without a checkout. None if they cannot be listed."""
+    checkout: Callable[[str], AbstractAsyncContextManager[Checkout]]
+    """Checks a commit out, and removes it afterwards."""
+
+    def show_output(self, line: str) -> None:
+        """A runner prints questions and answers, so its output follows `details`."""
+        if self.show_details:
+            self.log.debug(line)
