@@ -3,21 +3,22 @@ BIN := .venv/bin
 PIP := -m pip install --quiet --disable-pip-version-check --require-hashes --no-deps
 RUN_LOCKS := requirements/run-pydantic.txt requirements/run-rest.txt
 
-.PHONY: demo test test-real real-servers lint generate lock bench simulate mutate campaign openapi pictures
+.PHONY: demo test test-slow real-servers lint generate lock bench simulate mutate campaign openapi pictures
 
 demo: .venv/run.done
 	@$(BIN)/python -m gate demo
 
-# Most tests wait on a subprocess or a socket, so more workers than cores pay off.
-test: .venv/dev.done .venv-sdks/done
-	$(BIN)/python -m pytest -n 4 --dist worksteal $(ARGS)
+# Many tests wait on a subprocess or a socket, so more workers than cores pay off.
+PYTEST := $(BIN)/python -m pytest -n 4 --dist worksteal
 
-# `make test` skips the tests of a real Mastra and Gitea until these are installed, and lists what it skipped.
+test: .venv/dev.done
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: real-servers .venv-sdks/done
+	REQUIRE_REAL=1 $(PYTEST) -m slow $(ARGS)
+
 real-servers: .venv/dev.done
 	$(BIN)/python -m tests.real.install
-
-test-real: real-servers
-	REQUIRE_REAL=1 $(BIN)/python -m pytest tests/real $(ARGS)
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .

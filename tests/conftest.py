@@ -12,6 +12,17 @@ from tests.support.world import World
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# httpcore looks for this optional module at every request, and each failed import searches the whole path.
+sys.modules.setdefault("sniffio", None)
+
+SLOW_FILES = ("tests/real/", "tests/test_container.py", "test_native_install.py", "_sdk.py", "_sdks.py")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if any(part in item.nodeid.partition("::")[0] for part in SLOW_FILES):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True, scope="session")
