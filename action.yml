@@ -36,7 +36,7 @@ inputs:
     description: How many confirmed regressions are tolerated. Unset, they are not confirmed or gated.
   confirm-runs:
     description: 'The most that `max-regressions` may spend on further runs, in suite-lengths: that many whole runs,
-      or as many single cases as they would hold. Default: `2`.'
+      or as many single cases as they would hold. Default: `8`.'
   baseline-runs:
     description: 'On the base branch: run until the history holds this many runs. Default: `1`.'
   min-cases:

@@ -7,7 +7,7 @@ The counts are derived from the MCPMark team's published results (eval-sys/mcpma
 from collections.abc import Mapping
 from functools import cache
 from itertools import product
-from math import lgamma
+from math import exp, lgamma
 from random import Random
 
 Counts = tuple[int, ...]
@@ -18,7 +18,8 @@ KEPT_SIZES = (20, 50, 100)
 # A team keeps the cases that passed three or four times.
 KEPT_PASSES = (3, 4)
 ANY_PASSES = (0, 1, 2, 3, 4)
-RELIABLE, BROKEN = 0.9, 0.05
+WORKING, BROKEN = 0.7, 0.05
+REWORD_DEVIATION = 0.7
 
 # How many cases passed 0, 1, 2, 3 and 4 times.
 AGENTS = {
@@ -97,13 +98,23 @@ def uniform_suite(random: Random, size: int) -> list[float]:
 
 
 def with_break(random: Random, suite: list[float]) -> list[float] | None:
-    """One reliable case is broken. None if the suite has no such case."""
-    reliable = [index for index, chance in enumerate(suite) if chance >= RELIABLE]
-    if not reliable:
+    """Any one case that works is broken. None if the suite has no such case."""
+    working = [index for index, chance in enumerate(suite) if chance >= WORKING]
+    if not working:
         return None
     changed = list(suite)
-    changed[random.choice(reliable)] = BROKEN
+    changed[random.choice(working)] = BROKEN
     return changed
+
+
+def unchanged(random: Random, suite: list[float]) -> list[float]:
+    return suite
+
+
+def reworded(random: Random, suite: list[float]) -> list[float]:
+    """Each case's log-odds move by a draw of their own."""
+    factors = [exp(random.gauss(0, REWORD_DEVIATION)) for _ in suite]
+    return [chance * factor / (chance * factor + 1 - chance) for chance, factor in zip(suite, factors, strict=True)]
 
 
 def with_small_losses(random: Random, suite: list[float], share: float = 1 / 3) -> list[float]:

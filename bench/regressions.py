@@ -1,257 +1,248 @@
-"""A seeded simulation of the regression rule: `make simulate`. It exits with 1 if a target is missed.
+"""A seeded simulation of the regression rule, through the gate's own loop: `make simulate`.
 
-Targets are held against the figures as measured, with no allowance for their margins.
+It exits with 1 if a figure misses its target by more than the margin of its trials.
 """
 
 import argparse
+import csv
 import os
-from collections.abc import Iterable, Sequence
-from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor, ProcessPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import product
+from itertools import repeat
+from math import sqrt
 from pathlib import Path
+from typing import NamedTuple
 
-from bench import agents, rivals, targets
-from bench.checks import DEFAULT_CONFIRM_RUNS, Rule, Setup, this_gate
+from bench import agents
+from bench.checks import Setup
 from bench.harness import table
-from bench.replay import read_runs, replay
-from bench.sampling import Estimate, Experiment, Figures, figures_of, measure
+from bench.sampling import Experiment, Figures, measure
+from gate.history.model import PASS
 
 # No constant of the rule was chosen on this seed. Tune with another.
-SEED = "for the manual"
-MOST_TRIALS, MANY_TRIALS, FEW_TRIALS = 5_000, 2_500, 500
+SEED = "held out"
+MANY_TRIALS, FEW_TRIALS = 1000, 300
 
-RULES: dict[Rule, str] = {
-    this_gate: "This gate",
-    rivals.steady_in_ten: "Steady in ten (909ee69)",
-    rivals.gemini_cli: "Gemini CLI's",
-    rivals.five_a_side: "Five a side, four passes fewer",
-    rivals.five_a_side_strictly: "Five a side, five passes fewer",
+CHOSEN = Setup(chooses_cases=True, history=10)
+BESIDE_BASE = Setup(chooses_cases=True, history=0, runs_base=True)
+WHOLE = Setup(chooses_cases=False, history=10)
+LONG_WHOLE = Setup(chooses_cases=False, history=30)
+STAGING = Setup(chooses_cases=False, history=10, runs_base=True)
+LOCAL = replace(BESIDE_BASE, local=True)
+
+
+class Target(NamedTuple):
+    """The most, in percent, and in suite-lengths for 20, 50 and 100 cases."""
+
+    unchanged_red: float
+    reword_red: float
+    break_green: float
+    costs: tuple[float, float, float]
+
+
+TARGETS = {
+    CHOSEN: Target(1, 5, 10, (1.7, 1.7, 1.7)),
+    BESIDE_BASE: Target(1, 6, 8, (2.6, 2.6, 2.6)),
+    WHOLE: Target(2, 10, 14, (3, 5, 6.5)),
+    LONG_WHOLE: Target(1.5, 11, 11, (2.6, 4, 5.5)),
 }
+MILD_EDIT_RED, LOSSES_GREEN, THRESHOLD_RED = 3, 10, 4
+MILD_STEP = 0.3
+"""An edit is mild if it moves no case's measured pass rate by more."""
+
 POPULATIONS = {
-    "MCPMark, whole": (agents.whole_suite, agents.WHOLE_SIZE),
-    "tau-bench, kept": (agents.kept_tau_suite, 20),
-    "tau-bench, whole": (agents.whole_tau_suite, 50),
-    "Made up: steady, a fifth flaky": (agents.steady_suite, 50),
-    "Made up: Beta(8, 2)": (agents.shaky_suite, 50),
-    "Made up: uniform": (agents.uniform_suite, 50),
+    "MCPMark, all 127 cases": (agents.whole_suite, agents.WHOLE_SIZE),
+    "tau-bench, 20 kept cases": (agents.kept_tau_suite, 20),
+    "tau-bench, all 50 cases": (agents.whole_tau_suite, 50),
+    "Made up: 50 cases, a fifth flaky and the rest at 99.5%": (agents.steady_suite, 50),
+    "Made up: 50 cases from Beta(8, 2)": (agents.shaky_suite, 50),
+    "Made up: 50 cases with any chance equally likely": (agents.uniform_suite, 50),
 }
-SETUP_COLUMNS = ["Runs", "History", "`confirm-runs`", "Cases"]
-FIGURE_COLUMNS = ["Unchanged: red", "fail", "Cost", "Rounds", "Harm: missed", "silently", "Trials"]
 
 
 @dataclass
-class Lab:
+class Simulation:
     pool: Executor
     seed: str
     scale: float
     misses: list[str] = field(default_factory=list)
-    _started: dict[Experiment, Future[Figures]] = field(default_factory=dict)
 
     def trials(self, usual: int) -> int:
         return max(round(usual * self.scale), 1)
 
-    def start(self, experiments: Iterable[Experiment]) -> None:
-        for each in experiments:
-            if each not in self._started:
-                self._started[each] = self.pool.submit(
-                    measure, replace(each, trials=self.trials(each.trials)), self.seed
-                )
+    def run(self, experiments: Iterable[Experiment], trials: int) -> list[Figures]:
+        return list(self.pool.map(measure, experiments, repeat(self.trials(trials)), repeat(self.seed)))
 
-    def figures(self, experiment: Experiment) -> Figures:
-        self.start([experiment])
-        return self._started[experiment].result()
+    def sizes(self, setup: Setup, trials: int, **fields) -> list[Figures]:
+        return self.run((Experiment(setup, size, **fields) for size in agents.KEPT_SIZES), trials)
 
-    def require(self, experiment: Experiment, what: str, found: Estimate, most: float | None) -> None:
-        if most is not None and found.value > most:
-            self.misses.append(f"{experiment.setup}, {experiment.size} cases: {what} is {_shown(found)}, over {most}")
+    def require_share(self, what: str, found: float, most: float, trials: int) -> None:
+        if found > most + 1.96 * sqrt(most * (100 - most) / self.trials(trials)):
+            self.misses.append(f"{what} is {found:.1f}%, over {most}%")
+
+    def heading(self, title: str, trials: int) -> None:
+        print(f"\n## {title}\n\n{self.trials(trials):,} trials a figure.\n")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=Path, default=os.environ.get("MCPMARK_RUNS"), help="a CSV file to replay")
+    edits = "a CSV file with a real agent's results under several prompts"
+    parser.add_argument("--edits", type=Path, default=os.environ.get("REWORDED_PROMPTS"), help=edits)
     parser.add_argument("--seed", default=SEED)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of trials")
+    parser.add_argument("--only", choices=SECTIONS, action="append", help="print only this section")
     parser.add_argument("--jobs", type=int, help="processes; by default, one a core")
     options = parser.parse_args()
-    if options.runs and not options.runs.is_file():
-        parser.error(f"{options.runs} is not a file")
-    print("Shares are in percent and costs in suite-lengths, each with its 95% margin. Cost and rounds are an")
-    print("unchanged agent's, with the first run. Missed is anything but fail; silently is green with no case named.")
+    if options.edits and not options.edits.is_file():
+        parser.error(f"{options.edits} is not a file")
+    print("Shares are in percent. Three figures in a cell are for 20, 50 and 100 cases. Cost is in suite-lengths,")
+    print("for an unchanged agent and with the first run.")
     with ProcessPoolExecutor(options.jobs) as pool:
-        lab = Lab(pool, options.seed, options.scale)
-        sections = (_targets, _small_losses, _any_history, _rivals, _savings, _populations, _base, _drift)
-        for section in sections:
-            section(lab)
-    _replay(options.runs)
+        simulation = Simulation(pool, options.seed, options.scale)
+        for name in options.only or SECTIONS:
+            SECTIONS[name](simulation, options)
     print("\n## Result\n")
-    print("\n".join(f"- Missed: {miss}" for miss in lab.misses) or "Every target is met.")
-    return 1 if lab.misses else 0
+    print(
+        "\n".join(f"- Missed: {miss}" for miss in simulation.misses) or "No target is missed by more than its margin."
+    )
+    return 1 if simulation.misses else 0
 
 
-def _targets(lab: Lab) -> None:
-    cells = {
-        _broken(target.setup, size, MOST_TRIALS): target for target in targets.TARGETS for size in agents.KEPT_SIZES
-    }
-    _compare(lab, "One case broken, on the kept suites", [("", each) for each in cells])
-    for experiment, target in cells.items():
-        unchanged = lab.figures(_unchanged(experiment))
-        lab.require(experiment, "red", unchanged.red, target.red)
-        lab.require(experiment, "cost", unchanged.cost, target.cost)
-        lab.require(experiment, "missed", lab.figures(experiment).not_failed, target.missed)
+_COLUMNS = ["Set-up", "Unchanged is red", "Reword is red", "Break is green", "Break is inconclusive", "Cost", "Runs"]
 
 
-def _small_losses(lab: Lab) -> None:
-    losses = partial(Experiment, size=targets.LOSSES_SIZE, trials=MANY_TRIALS, harm=agents.with_small_losses)
-    cells = {
-        losses(replace(target.setup, history=targets.LOSSES_HISTORY)): target
-        for target in (targets.WITH_HISTORY, targets.FEW_WHOLE_RUNS)
-    }
-    with_base = [losses(Setup(True, history, runs_base=True), trials=FEW_TRIALS) for history in (0, 30)]
-    _compare(lab, "A third of the cases pass half as often", [("", each) for each in (*cells, *with_base)])
-    for experiment, target in cells.items():
-        lab.require(experiment, "red", lab.figures(_unchanged(experiment)).red, target.red)
-        lab.require(experiment, "losses missed", lab.figures(experiment).not_failed, 100 - targets.LOSSES_CAUGHT)
+def _targets(simulation: Simulation, _: argparse.Namespace) -> None:
+    simulation.heading("The kept suites", MANY_TRIALS)
+    table(_COLUMNS, (_row(simulation, setup, MANY_TRIALS) for setup in TARGETS))
 
 
-def _any_history(lab: Lab) -> None:
-    histories = (0, 1, 3, 6, 10, 18, 30)
-    budgets = ((False, 0), (False, 2), (False, 5), (False, 10), (True, 2), (True, 10))
-    grid = [
-        [Experiment(Setup(chooses, history, confirm), size, FEW_TRIALS) for history in histories]
-        for (chooses, confirm), size in product(budgets, agents.KEPT_SIZES)
-    ]
-    lab.start(each for row in grid for each in row)
-    grid = [[_closer_look(lab, each) for each in row] for row in grid]
-    lab.start(each for row in grid for each in row)
-    print("\n## Any history, any budget\n\nAn unchanged agent: fail (red).")
-    print(f"{lab.trials(FEW_TRIALS):,} trials a cell, or {lab.trials(MANY_TRIALS):,} where marked with a dagger.\n")
-    header = ["Runs", "`confirm-runs`", "Cases", *(f"History {history}" for history in histories)]
-    table(header, (_grid_row(lab, row) for row in grid))
-    for experiment in (each for row in grid for each in row):
-        lab.require(experiment, "fail", lab.figures(experiment).failed, targets.MOST_FAILED)
+def _setups(simulation: Simulation, _: argparse.Namespace) -> None:
+    simulation.heading("Other set-ups", FEW_TRIALS)
+    setups = (LOCAL, STAGING, replace(STAGING, history=0), replace(WHOLE, confirm_runs=2))
+    table(_COLUMNS, (_row(simulation, setup, FEW_TRIALS) for setup in setups))
 
 
-def _closer_look(lab: Lab, experiment: Experiment) -> Experiment:
-    """More trials for a cell that comes within half of the limit."""
-    if lab.figures(experiment).failed.value > targets.MOST_FAILED / 2:
-        return replace(experiment, trials=MANY_TRIALS)
-    return experiment
-
-
-def _grid_row(lab: Lab, row: Sequence[Experiment]) -> list[str]:
-    runs, _, confirm, size = _setup_cells(row[0])
-    cells = [runs, confirm, size]
-    for each in row:
-        found, mark = lab.figures(each), "†" if each.trials == MANY_TRIALS else ""
-        cells.append(f"{_shown(found.failed)}{mark} ({found.red.value:.0f})")
-    return cells
-
-
-def _rivals(lab: Lab) -> None:
-    setups = [
-        *((rivals.steady_in_ten, Setup(True, history)) for history in (1, 3, 10)),
-        (rivals.gemini_cli, Setup(True, rivals.NIGHTS * rivals.RUNS_A_NIGHT, runs_base=True)),
-        (rivals.five_a_side, Setup(False, 0, runs_base=True)),
-        (rivals.five_a_side_strictly, Setup(False, 0, runs_base=True)),
-    ]
-    rows = [
-        (RULES[rule], replace(_broken(setup, size, MANY_TRIALS), rule=rule))
-        for (rule, setup), size in product(setups, agents.KEPT_SIZES)
-    ]
-    _compare(lab, "Other rules, with one case broken", rows, "Rule")
-
-
-def _savings(lab: Lab) -> None:
-    print("\n## Cases paid for, beside five repeats a side\n")
-    rows = []
-    for target, size in product(targets.TARGETS, agents.KEPT_SIZES):
-        experiment = Experiment(target.setup, size, MOST_TRIALS)
-        cost = lab.figures(experiment).cost
-        rows.append([*_setup_cells(experiment), _shown(cost), f"{2 * rivals.REPEATS / cost.value:.1f}"])
-        if target is targets.WITH_HISTORY:
-            lab.require(experiment, "cost beside five a side", cost, 2 * rivals.REPEATS / targets.SAVING)
-    table([*SETUP_COLUMNS, "Cost", "Times fewer"], rows)
-
-
-def _populations(lab: Lab) -> None:
-    setups = [target.setup for target in (targets.WITH_HISTORY, targets.WHOLE_RUNS, targets.WITH_BASE)]
-    rows = [
-        (name, replace(_broken(setup, size), population=population))
-        for (name, (population, size)), setup in product(POPULATIONS.items(), setups)
-    ]
-    _compare(lab, "Other suites, with one case broken", rows, "Suite")
-
-
-def _base(lab: Lab) -> None:
-    chosen = [Setup(True, 0, DEFAULT_CONFIRM_RUNS, True), Setup(True, 0, 3, True), Setup(True, 10, runs_base=True)]
-    staging = [Setup(False, history, confirm, True) for history in (0, 30) for confirm in (2, 5, 10)]
-    rows = [("", _broken(setup, size)) for setup, size in product(chosen, agents.KEPT_SIZES)]
-    _compare(lab, "Beside the base, on other budgets", rows)
-    _compare(lab, "Chatvia with a staging agent", [("", _broken(setup, 50)) for setup in staging])
-
-
-def _drift(lab: Lab) -> None:
-    drifts = {"One case broke": agents.with_break, "A third pass half as often": agents.with_small_losses}
-    rows = [
-        (name, replace(_broken(Setup(chooses, 30, runs_base=True), 50), drift=drift))
-        for (name, drift), chooses in product(drifts.items(), (True, False))
-    ]
-    _compare(lab, "The base has drifted from its history, and the change breaks one more case", rows, "Drift")
-
-
-def _replay(path: Path | None) -> None:
-    print("\n## The recorded runs, replayed\n")
-    if path is None:
-        print("Not run: it needs MCPMark's results as a CSV file. Name one in --runs or MCPMARK_RUNS.")
-        return
-    suites, rows = read_runs(path), []
-    for rule in (rivals.steady_in_ten, this_gate):
-        decisions = replay(rule, suites)
-        found = figures_of(decisions)
-        rows.append([RULES[rule], f"{found.red.value:.1f}", f"{found.failed.value:.1f}", str(len(decisions))])
-    print("Whole runs of all 127 cases, a history of one run, `confirm-runs` 2. Every order is tried, so no margin.\n")
-    table(["Rule", "Unchanged: red", "fail", "Orders"], rows)
-
-
-def _compare(lab: Lab, title: str, rows: Sequence[tuple[str, Experiment]], label: str = "") -> None:
-    """A table of each experiment beside the same one with no harm done."""
-    lab.start(each for _, harmed in rows for each in (_unchanged(harmed), harmed))
-    print(f"\n## {title}\n")
-    lines = ([name, *_setup_cells(each), *_figure_cells(lab, each)] for name, each in rows)
-    first = 0 if label else 1
-    table([label, *SETUP_COLUMNS, *FIGURE_COLUMNS][first:], (line[first:] for line in lines))
-
-
-def _setup_cells(experiment: Experiment) -> list[str]:
-    setup = experiment.setup
-    runs = "Chosen cases" if setup.chooses_cases else "Whole"
-    if setup.runs_base:
-        runs += ", base too"
-    has_budget = experiment.rule in (this_gate, rivals.steady_in_ten)
-    return [runs, str(setup.history), str(setup.confirm_runs) if has_budget else "", str(experiment.size)]
-
-
-def _figure_cells(lab: Lab, experiment: Experiment) -> list[str]:
-    same, harmed = lab.figures(_unchanged(experiment)), lab.figures(experiment)
+def _row(simulation: Simulation, setup: Setup, trials: int) -> list[str]:
+    changes = (agents.unchanged, agents.reworded, agents.with_break)
+    same, reworded, broken = (simulation.sizes(setup, trials, change=change) for change in changes)
+    if target := TARGETS.get(setup):
+        for place, size in enumerate(agents.KEPT_SIZES):
+            where = f"{_name(setup)}, {size} cases:"
+            simulation.require_share(f"{where} unchanged red", same[place].red, target.unchanged_red, trials)
+            simulation.require_share(f"{where} reword red", reworded[place].red, target.reword_red, trials)
+            simulation.require_share(f"{where} break green", broken[place].green, target.break_green, trials)
+            if same[place].cost > target.costs[place] + same[place].cost_margin:
+                simulation.misses.append(f"{where} cost is {same[place].cost:.2f}, over {target.costs[place]}")
     return [
-        *(_shown(same.red), _shown(same.failed), _shown(same.cost), _shown(same.rounds)),
-        *(_shown(harmed.not_failed), _shown(harmed.silent), f"{lab.trials(experiment.trials):,}"),
+        _name(setup),
+        _cell(each.red for each in same),
+        _cell(each.red for each in reworded),
+        _cell(each.green for each in broken),
+        _cell(each.red - each.failed for each in broken),
+        _cell((each.cost for each in same), digits=2),
+        _cell(each.starts for each in same),
     ]
 
 
-def _broken(setup: Setup, size: int, trials: int = FEW_TRIALS) -> Experiment:
-    return Experiment(setup, size, trials, agents.with_break)
+def _suites(simulation: Simulation, _: argparse.Namespace) -> None:
+    simulation.heading("Other suites: unchanged is red / break is green / cost", FEW_TRIALS)
+    setups = (CHOSEN, BESIDE_BASE, LONG_WHOLE)
+
+    def cell(experiment: Experiment) -> str:
+        same, broken = simulation.run([experiment, replace(experiment, change=agents.with_break)], FEW_TRIALS)
+        return f"{same.red:.1f} / {broken.green:.0f} / {same.cost:.1f}"
+
+    rows = (
+        [name, *(cell(Experiment(setup, size, population=population)) for setup in setups)]
+        for name, (population, size) in POPULATIONS.items()
+    )
+    table(["Suite", *map(_name, setups)], rows)
 
 
-def _unchanged(experiment: Experiment) -> Experiment:
-    return replace(experiment, harm=None)
+def _events(simulation: Simulation, _: argparse.Namespace) -> None:
+    simulation.heading("Many small losses, bad minutes and drift, on 50 cases", FEW_TRIALS)
+
+    def row(setup: Setup) -> list[str]:
+        plain = Experiment(setup, 50)
+        experiments = [replace(plain, change=agents.with_small_losses), replace(plain, bad_minute=True)]
+        if setup.runs_base and setup.history:
+            experiments.append(replace(plain, drift=agents.with_break))
+        losses, minute, *drift = simulation.run(experiments, FEW_TRIALS)
+        simulation.require_share(f"{_name(setup)}: many losses green", losses.green, LOSSES_GREEN, FEW_TRIALS)
+        shown = (f"{each.red:.1f} ({each.failed:.1f})" for each in (losses, minute, *drift))
+        return [_name(setup), *shown, *[""] * (1 - len(drift))]
+
+    columns = ["Set-up", "Many losses: red (fail)", "A bad minute: red (fail)", "A case broke on the base: red (fail)"]
+    table(columns, map(row, (*TARGETS, replace(CHOSEN, runs_base=True), STAGING)))
 
 
-def _shown(found: Estimate) -> str:
-    return f"{found.value:.2f} ± {found.margin:.2f}"
+def _threshold(simulation: Simulation, _: argparse.Namespace) -> None:
+    simulation.heading("The whole verdict: how often an unchanged agent is red", FEW_TRIALS)
 
+    def row(setup: Setup) -> list[str]:
+        thresholds = ({"margin": 5}, {"margin": -5}, {"min_pass_rate": 70}, {"min_pass_rate": 90})
+        found = [simulation.sizes(setup, FEW_TRIALS, **threshold) for threshold in thresholds]
+        for size, each in zip(agents.KEPT_SIZES, found[0], strict=True):
+            what = f"{_name(setup)}, {size} cases: red five points above the threshold"
+            simulation.require_share(what, each.red, THRESHOLD_RED, FEW_TRIALS)
+        return [_name(setup), *(_cell(each.red for each in figures) for figures in found)]
+
+    columns = ["Set-up", "Five points above the threshold", "Five points below", "At 70", "At 90"]
+    table(columns, map(row, (CHOSEN, LOCAL, WHOLE)))
+
+
+def _edits(simulation: Simulation, options: argparse.Namespace) -> None:
+    simulation.heading("Well-meant edits of a real agent's prompt: red", MANY_TRIALS)
+    if not options.edits:
+        print("Not run: it needs the measured results. Name their CSV file in --edits or REWORDED_PROMPTS.")
+        return
+    edits = read_edits(options.edits)
+    base = edits.pop("base")
+
+    def row(name: str) -> list[str]:
+        step = max(abs(before - after) for before, after in zip(base, edits[name], strict=True))
+        experiments = (Experiment(setup, len(base), measured=(base, edits[name])) for setup in TARGETS)
+        found = simulation.run(experiments, MANY_TRIALS)
+        for setup, each in zip(TARGETS, found, strict=True):
+            if round(step, 2) <= MILD_STEP:
+                simulation.require_share(f"{_name(setup)}: {name} red", each.red, MILD_EDIT_RED, MANY_TRIALS)
+        return [name, f"{100 * step:.0f}", *(f"{each.red:.1f}" for each in found)]
+
+    table(["Edit", "Largest move of a case", *map(_name, TARGETS)], map(row, edits))
+
+
+def read_edits(path: Path) -> dict[str, tuple[float, ...]]:
+    """Each prompt's pass rates. The columns are `prompt`, `case` and `marks`, and one prompt is called `base`."""
+    rates: dict[str, dict[str, float]] = defaultdict(dict)
+    with path.open(newline="", encoding="utf-8") as file:
+        for row in csv.DictReader(file):
+            rates[row["prompt"]][row["case"]] = row["marks"].count(PASS) / len(row["marks"])
+    return {prompt: tuple(cases[case] for case in rates["base"]) for prompt, cases in rates.items()}
+
+
+def _name(setup: Setup) -> str:
+    runs = "promptfoo or pytest" if setup.local else "Chosen cases" if setup.chooses_cases else "Whole runs"
+    parts = [f"{runs} and the base" if setup.runs_base else runs]
+    parts.append(f"history {setup.history}" if setup.history else "no history")
+    if setup.confirm_runs != WHOLE.confirm_runs:
+        parts.append(f"`confirm-runs: {setup.confirm_runs}`")
+    return ", ".join(parts)
+
+
+def _cell(figures: Iterable[float], digits: int = 1) -> str:
+    return ", ".join(f"{figure:.{digits}f}" for figure in figures)
+
+
+SECTIONS: dict[str, Callable[[Simulation, argparse.Namespace], None]] = {
+    "targets": _targets,
+    "setups": _setups,
+    "edits": _edits,
+    "events": _events,
+    "threshold": _threshold,
+    "suites": _suites,
+}
 
 if __name__ == "__main__":
     raise SystemExit(main())

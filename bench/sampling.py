@@ -1,98 +1,100 @@
-"""Puts many simulated pull requests to a rule, and counts what it decides."""
+"""Puts many simulated pull requests to the gate, and counts what it decides."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from math import sqrt
 from random import Random
 from statistics import fmean, pstdev
 from typing import NamedTuple
 
 from bench import agents
-from bench.checks import Agent, Decision, PullRequest, Rule, Setup, this_gate
+from bench.checks import Agent, PullRequest, Setup, this_gate
 from gate.history.model import FAIL, PASS
 from gate.model.reason import Verdict
 
-# Standard errors in a margin of 95%.
-Z = 1.96
-
 Population = Callable[[Random, int], list[float]]
-Harm = Callable[[Random, list[float]], list[float] | None]
+Change = Callable[[Random, list[float]], list[float] | None]
+
+SPOILT_SHARE = 1 / 4
 
 
 @dataclass(frozen=True)
 class Experiment:
     setup: Setup
     size: int
-    trials: int
-    harm: Harm | None = None
+    change: Change = agents.unchanged
     """What the pull request does to the agent."""
     population: Population = agents.kept_suite
-    rule: Rule = this_gate
-    drift: Harm | None = None
+    drift: Change = agents.unchanged
     """What has happened to the base since its history was recorded."""
-
-
-class Estimate(NamedTuple):
-    value: float
-    margin: float
+    bad_minute: bool = False
+    """Whether a quarter of the cases fail in one run: half the time the first, and else one of the next three."""
+    margin: int | None = None
+    """By how many points the base's true pass rate exceeds `min-pass-rate`."""
+    min_pass_rate: int = 0
+    """Without a margin."""
+    measured: tuple[tuple[float, ...], tuple[float, ...]] | None = None
+    """The pass chances of a real agent before and after an edit, in place of a population and a change."""
 
 
 class Figures(NamedTuple):
     """Shares are in percent."""
 
-    red: Estimate
-    failed: Estimate
-    not_failed: Estimate
-    silent: Estimate  # Green, with no case named as under suspicion.
-    cost: Estimate
-    rounds: Estimate
+    red: float
+    failed: float
+    cost: float
+    cost_margin: float
+    """At 95%."""
+    starts: float
+
+    @property
+    def green(self) -> float:
+        return 100 - self.red
 
 
-def measure(experiment: Experiment, seed: str) -> Figures:
+def measure(experiment: Experiment, trials: int, seed: str) -> Figures:
     """Each experiment has its own stream of numbers, so adding one moves no other's figures."""
-    setup = experiment.setup
-    parts = (experiment.harm, experiment.population, experiment.drift)
-    random = Random(f"{seed} {setup} {experiment.size} {[part.__name__ for part in parts if part]}")
-    return figures_of([experiment.rule(setup, _pull_request(random, experiment)) for _ in range(experiment.trials)])
-
-
-def figures_of(decisions: Sequence[Decision]) -> Figures:
+    parts = (experiment.change, experiment.population, experiment.drift)
+    name = f"{seed} {experiment.setup} {experiment.size} {[part.__name__ for part in parts]}"
+    pulls = (_pull_request(Random(f"{name} {trial}"), experiment) for trial in range(trials))
+    decisions = [this_gate(experiment.setup, pull) for pull in pulls]
     return Figures(
-        red=_share(each.verdict.is_red for each in decisions),
-        failed=_share(each.verdict is Verdict.FAIL for each in decisions),
-        not_failed=_share(each.verdict is not Verdict.FAIL for each in decisions),
-        silent=_share(each.verdict is Verdict.PASS and not each.named for each in decisions),
-        cost=_mean([each.cost for each in decisions]),
-        rounds=_mean([each.rounds for each in decisions]),
+        red=100 * fmean(each.verdict.is_red for each in decisions),
+        failed=100 * fmean(each.verdict is Verdict.FAIL for each in decisions),
+        cost=fmean(each.cost for each in decisions),
+        cost_margin=1.96 * pstdev(each.cost for each in decisions) / sqrt(trials),
+        starts=fmean(each.starts for each in decisions),
     )
 
 
 def _pull_request(random: Random, experiment: Experiment) -> PullRequest:
-    """A suite with no reliable case to break is drawn again."""
+    past, base, change = _chances(random, experiment)
+    runs = range(experiment.setup.history)
+    history = ["".join([PASS if random.random() < chance else FAIL for _ in runs]) for chance in past]
+    rate = experiment.min_pass_rate
+    if experiment.margin is not None:
+        rate = min(100 * fmean(base) - experiment.margin, 100)
+    spoilt = _bad_minute(random, len(base)) if experiment.bad_minute else None
+    return PullRequest(history, _agent(random, base), _agent(random, change), Decimal(f"{rate:.2f}"), spoilt)
+
+
+def _chances(random: Random, experiment: Experiment) -> tuple[Sequence[float], Sequence[float], Sequence[float]]:
+    """In the history, on the base and on the change. A suite with no case to break is drawn again."""
+    if experiment.measured:
+        return experiment.measured[0], *experiment.measured
     while True:
         past = experiment.population(random, experiment.size)
-        base = experiment.drift(random, past) if experiment.drift else past
-        change = experiment.harm(random, base) if experiment.harm and base else base
-        if base and change:
-            history = [_marks(random, chance, experiment.setup.history) for chance in past]
-            return PullRequest(history, _agent(random, base), _agent(random, change))
-
-
-def _marks(random: Random, chance: float, runs: int) -> str:
-    return "".join([PASS if random.random() < chance else FAIL for _ in range(runs)])
+        base = experiment.drift(random, past)
+        if base and (change := experiment.change(random, base)):
+            return past, base, change
 
 
 def _agent(random: Random, chances: Sequence[float]) -> Agent:
     return lambda number: random.random() < chances[number]
 
 
-def _share(events: Iterable[bool]) -> Estimate:
-    """The margin is Agresti and Coull's, which does not vanish when nothing was seen."""
-    seen = list(events)
-    trials = len(seen) + Z**2
-    centre = (sum(seen) + Z**2 / 2) / trials
-    return Estimate(100 * sum(seen) / len(seen), 100 * Z * sqrt(centre * (1 - centre) / trials))
-
-
-def _mean(values: Sequence[float]) -> Estimate:
-    return Estimate(fmean(values), Z * pstdev(values) / sqrt(len(values)))
+def _bad_minute(random: Random, size: int) -> Callable[[int, int], bool]:
+    bad_run = random.choice([0, 0, 0, 1, 2, 3])
+    victims = set(random.sample(range(size), round(size * SPOILT_SHARE)))
+    return lambda run, number: run == bad_run and number in victims

@@ -1,7 +1,7 @@
 """One suite's check, from its first request to its result."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -32,15 +32,22 @@ _PREVIOUS_RUN_SECONDS = 1
 """The longest wait for the agent's previous run, which is only shown."""
 
 
-async def check_suite(suite: Suite, platform: Platform, context: Context) -> tuple[SuiteResult, SuiteHistory | None]:
+async def check_suite(
+    suite: Suite,
+    platform: Platform,
+    context: Context,
+    find: Callable[[Suite, Context], Awaitable[Comparison]] = find_comparison,
+) -> tuple[SuiteResult, SuiteHistory | None]:
     """The suite's result, and the runs that it adds to the history."""
     began = datetime.now(UTC)
     comparison, first = Comparison(context.forge.ci), _FirstRun()
     findings: list[Finding] = []
     with collecting(findings, context.log):
-        finding_comparison = background(find_comparison(suite, context))
+        finding_comparison = background(find(suite, context))
         await platform.prepare()
         comparison = await finding_comparison
+        if suite.sends_revision:
+            comparison = replace(comparison, notes=(*comparison.notes, *await platform.check_base(comparison.base)))
         first = await _run_first(suite, platform, comparison, context)
 
     evidence = Evidence(
@@ -196,9 +203,9 @@ def _purpose(requests: Sequence[RunRequest]) -> str:
     runs = plural(len(requests), "more run")
     if requests[0].fills_history:
         return f"starting {runs} for `baseline-runs`"
-    cases = plural(len({key for request in requests for key in request.keys}), "case")
+    keys = {key for request in requests for key in request.keys}
     sides = " and ".join(dict.fromkeys("the base" if request.of_base else "this commit" for request in requests))
-    return f"starting {runs} of {sides}, to settle {cases}"
+    return f"starting {runs} of {sides}, to settle {plural(len(keys), 'case') if keys else 'the suite'}"
 
 
 def _as_shown(run: Run, context: Context) -> Run:
@@ -235,7 +242,7 @@ async def _difference(first: _FirstRun) -> Difference | None:
 
 
 async def _result(suite: Suite, first: _FirstRun, evidence: Evidence, judgement: Judgement) -> SuiteResult:
-    run, comparison = evidence.first, evidence.comparison
+    run, comparison = evidence.run, evidence.comparison
     notes = [*(run.notes if run else ()), *comparison.notes, *first.notes]
     notes += [rerun.note for rerun in evidence.reruns if rerun.note]
     if missing := runs_to_fill(evidence, suite.policy):
@@ -245,10 +252,10 @@ async def _result(suite: Suite, first: _FirstRun, evidence: Evidence, judgement:
         suite.title,
         suite.subject,
         suite.policy,
-        replace(judgement, inquiry=None),
+        judgement,
         run=run,
         reruns=tuple(rerun.run.id for rerun in started),
-        rerun_cases=sum(evidence.cost(rerun.request) for rerun in started),
+        rerun_cases=sum(evidence.cost(rerun) for rerun in started),
         notes=tuple(dict.fromkeys(notes)),
         comparison=comparison,
         coin_toss=coin_toss(judgement.cases, comparison.baseline, suite.policy) if comparison.baseline else None,
@@ -260,6 +267,5 @@ def _new_runs(suite: Suite, evidence: Evidence, judgement: Judgement, began: dat
     comparison = evidence.comparison
     if comparison.history is None or not comparison.records:
         return None
-    tests_commit = evidence.of_files or evidence.capabilities.built_from_commit
-    at = check_time(comparison.history, comparison, began, tests_commit=tests_commit)
-    return recorded(evidence, judgement, at, suite.subject.scope)
+    at = check_time(comparison.history, comparison, began, tests_commit=evidence.of_commit)
+    return recorded(evidence, judgement, suite.policy, at, suite.subject.scope)

@@ -1,9 +1,8 @@
 """What a suite's history says of each case: how often it passes, and whether it is broken."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from enum import Enum
 from itertools import groupby
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from gate.history.model import (
     PASS,
     STILL_BROKEN,
     SUSPECTED,
+    UNGRADED,
     Extent,
     StoredRun,
     SuiteHistory,
@@ -23,95 +23,59 @@ from gate.history.model import (
     tally_of,
 )
 
-FAILURES_IN_A_ROW = 3
-"""So many, with no pass since, show that a case fails on the base branch, confirmed or not."""
 PASSES_TO_RECOVER = 3
-"""A broken case passes now and then, so it takes several passes to show that it is mended."""
-# Long failure, then steady passing. Where the case had passed before, chance makes that more often.
-_TURNAROUND = re.compile(f"^{FAIL}{{5,}}(?={PASS * PASSES_TO_RECOVER})|^.*{FAIL * 5}(?={PASS * 8})")
-_NEVER_WORKED = re.compile(f"{FAIL}{{5,}}{PASS}{{0,{PASSES_TO_RECOVER - 1}}}")
-_FLAGGED = re.compile(f"[{BROKE}{STILL_BROKEN}{SUSPECTED}]")
+"""A broken case passes now and then, so a break ends only with this many passes in a row."""
+_FAILURES_TO_BREAK = 5
+"""So many in a row are a break of a steady case, though no check confirmed it."""
+_PASSES_TO_START_ANEW = 8
+"""After so many in a row, a case with a poor record is taken to have been improved."""
+_RECOVERED_SHARE = 0.75
+"""How much of many losses a check must make good. Half would too often be luck."""
+
+_END = f"(?={PASS * PASSES_TO_RECOVER}|$)"
+_BREAK = re.compile(
+    f"(?P<confirmed>[{FAIL}{SUSPECTED}]*[{BROKE}{STILL_BROKEN}].*?{_END})"
+    f"|[{FAIL}{SUSPECTED}]{{{_FAILURES_TO_BREAK},}}(?:{_END}|{PASS}{{1,{PASSES_TO_RECOVER - 1}}}$)"
+)
 
 
-class Health(Enum):
-    SOUND = "sound"
-    DOUBTED = "doubted"
-    """Its latest failures were neither confirmed nor excused."""
-    BROKEN = "broken"
-
-
-class Check(NamedTuple):
-    """The runs of one job."""
-
-    columns: slice
-    commit: str | None
+def is_steady(tally: Tally) -> bool:
+    """Whether a case passed at least four times in five. Without results, nothing says otherwise."""
+    return tally.passed >= 4 * tally.failed
 
 
 @dataclass(frozen=True, slots=True)
 class CaseHistory:
     strip: str
-    """Every mark, as it is stored."""
-    outcomes: str
-    """The passes and failures that describe the case when it works: a break and its time are left out."""
-    health: Health = Health.SOUND
+    """Every outcome, as it is stored."""
+    tally: Tally
+    """How the case does when it works. Its breaks are left out."""
+    broken: bool = False
     since: str | None = None
-    """The commit at which it stopped being sound, if the history reaches back so far."""
+    """The commit at which a check confirmed the break, if the history reaches back so far."""
+    confirmed: bool = False
+    """Whether a check confirmed the break."""
+    provisional: bool = False
+    """Whether an outage could be all that speaks against the case, so that fresh runs of the base know better."""
 
     @property
-    def tally(self) -> Tally:
-        return tally_of(self.outcomes)
+    def unsettled(self) -> bool:
+        """Whether its latest results went wrong, and no check has told a break from chance."""
+        return not self.broken and graded(self.strip).endswith((SUSPECTED, FAIL * 2))
 
     @property
-    def failing(self) -> bool:
-        return self.health is Health.BROKEN or self.outcomes.endswith(FAIL * FAILURES_IN_A_ROW)
+    def keeps_erring(self) -> bool:
+        return plain(self.strip).replace(ABSENT, "").endswith(UNGRADED * 2)
 
     @property
-    def awaits_recovery(self) -> bool:
-        return self.health is Health.BROKEN or _NEVER_WORKED.fullmatch(self.outcomes) is not None
+    def latest_passes(self) -> int:
+        outcomes = graded(self.strip)
+        return len(outcomes) - len(outcomes.rstrip(PASS))
 
     @property
-    def reliable(self) -> bool:
-        """Whether a break could be told from its usual failures."""
-        return not self.failing and self.tally.passed > self.tally.failed
-
-
-def case_history_of(strip: str, checks: Sequence[Check]) -> CaseHistory:
-    if _FLAGGED.search(strip):
-        record = _follow(strip, checks)
-    else:
-        record = CaseHistory(strip, graded("".join([strip[columns] for columns, _ in checks])))
-    # A case that failed for long and was then mended is judged by what it has done since.
-    turned = _TURNAROUND.match(record.outcomes)
-    return replace(record, outcomes=record.outcomes[turned.end() :]) if turned else record
-
-
-def _follow(strip: str, checks: Sequence[Check]) -> CaseHistory:
-    """A break or a doubt lasts until a check in which the case only passes."""
-    health, since = Health.SOUND, None
-    settled = doubtful = ""
-    for columns, commit in checks:
-        outcomes = graded(strip[columns])
-        if not outcomes:
-            continue
-        if set(outcomes) == {PASS}:
-            health, since = Health.SOUND, None
-            settled, doubtful = settled + doubtful + outcomes, ""
-        elif health is Health.SOUND and not _FLAGGED.search(outcomes):
-            settled += outcomes
-        else:
-            if health is Health.SOUND and STILL_BROKEN not in outcomes:
-                since = commit
-            doubtful += plain(outcomes)
-            confirmed = health is Health.BROKEN or BROKE in outcomes or STILL_BROKEN in outcomes
-            if confirmed or doubtful.endswith(FAIL * FAILURES_IN_A_ROW):
-                health, doubtful = Health.BROKEN, ""
-            else:
-                health = Health.DOUBTED
-    return CaseHistory(strip, settled + doubtful, health, since)
-
-
-_RECOVERED_SHARE = 0.75
-"""How much of a loss a check must make good. Half would too often be luck."""
+    def grades(self) -> Tally:
+        """How often it had a grade, as passes, and how often it had none."""
+        return Tally(len(graded(self.strip)), plain(self.strip).count(UNGRADED))
 
 
 @dataclass(frozen=True)
@@ -122,79 +86,136 @@ class Baseline:
     whole_runs: tuple[int, ...]
     """The columns of the whole runs that still describe the branch."""
     partial_runs: int
-    broken_here: frozenset[str]
-    """The cases that the commit under test is already known to have broken."""
-    lost_here: bool
-    """Whether that commit is already known to have made many cases worse."""
 
     def runs(self, *, partial: bool) -> int:
         """A run of a part of the suite counts only for another such run."""
         return len(self.whole_runs) + (self.partial_runs if partial else 0)
 
 
-def baseline_of(suite_history: SuiteHistory, scope: tuple[str, ...] = (), commit: str | None = None) -> Baseline | None:
-    if not suite_history.cases:
+class Check(NamedTuple):
+    """The runs of one job."""
+
+    columns: slice
+    commit: str | None
+    losses: bool
+
+
+def as_of(history: SuiteHistory, base_commit: str | None, newer: Collection[str] = ()) -> SuiteHistory:
+    """Without the runs of later commits: those in `newer`, and those that the history has after the base commit."""
+    commits = [run.commit for run in history.runs]
+    later = set(newer)
+    if base_commit and base_commit in commits:
+        first = commits.index(base_commit)
+        later |= set(filter(None, commits[first:])) - {base_commit, *commits[:first]}
+    kept = [column for column, commit in enumerate(commits) if commit not in later]
+    if len(kept) == len(commits):
+        return history
+    strips = {key: "".join(strip[column] for column in kept) for key, strip in history.cases.items()}
+    cases = {key: strip for key, strip in strips.items() if strip.strip(ABSENT)}
+    return replace(history, runs=tuple(history.runs[column] for column in kept), cases=cases)
+
+
+def baseline_of(history: SuiteHistory, scope: tuple[str, ...] = (), commit: str | None = None) -> Baseline | None:
+    """`commit` is the one under test. Its own losses do not become the standard that it is judged by."""
+    if not history.cases:
         return None
-    checks = _current_checks(suite_history)
+    checks, after_losses = _current_checks(history, commit)
     current = _columns(checks)
-    whole = [column for column in current if suite_history.runs[column].extent is Extent.WHOLE]
-    same_scope = [column for column in whole if suite_history.runs[column].scope == scope]
+    whole = [column for column in current if history.runs[column].extent is Extent.WHOLE]
+    same_scope = [column for column in whole if history.runs[column].scope == scope]
     latest = (same_scope or whole)[-1:]
-    here = [column for column, run in enumerate(suite_history.runs) if commit and run.commit == commit]
+    records = {}
+    # Most cases of a large suite share a few strips.
+    by_strip: dict[str, CaseHistory] = {}
+    for key, strip in history.cases.items():
+        if strip not in by_strip:
+            outcomes = strip if len(current) == len(strip) else "".join(strip[column] for column in current)
+            record = _case_history(strip, graded(outcomes), checks)
+            by_strip[strip] = replace(record, provisional=True) if after_losses else record
+        records[key] = by_strip[strip]
     return Baseline(
-        records={key: case_history_of(strip, checks) for key, strip in suite_history.cases.items()},
-        expected=frozenset(
-            key for key, strip in suite_history.cases.items() for column in latest if strip[column] != ABSENT
-        ),
+        records,
+        expected=frozenset(key for key, strip in history.cases.items() for column in latest if strip[column] != ABSENT),
         whole_runs=tuple(whole),
-        partial_runs=sum(suite_history.runs[column].extent is Extent.PART for column in current),
-        broken_here=frozenset(
-            key for key, strip in suite_history.cases.items() for column in here if strip[column] == BROKE
-        ),
-        lost_here=any(suite_history.runs[column].losses for column in here),
+        partial_runs=sum(history.runs[column].extent is Extent.PART for column in current),
     )
 
 
-def _current_checks(suite_history: SuiteHistory) -> list[Check]:
-    """Those that describe the branch as it is now.
+def _case_history(strip: str, outcomes: str, checks: Sequence[Check]) -> CaseHistory:
+    working, open_break = _without_breaks(outcomes)
+    tally = tally_of(plain(working))
+    latest_passes = len(working) - len(working.rstrip(PASS))
+    if not is_steady(tally) and latest_passes >= _PASSES_TO_START_ANEW:
+        tally = Tally(passed=latest_passes)
+    confirmed = BROKE in open_break or STILL_BROKEN in open_break
+    # A steady case is not written off on failures that no check has confirmed.
+    broken = confirmed or (bool(open_break) and not is_steady(tally_of(plain(outcomes))))
+    if not broken and tally.passed:
+        return CaseHistory(strip, tally)
+    seen = [check for check in checks if graded(strip[check.columns])]
+    confirming = [check.commit for check in seen if BROKE in strip[check.columns] and BROKE in open_break]
+    if confirmed and set(graded(strip[seen[-1].columns])) == {PASS}:
+        # That check did not know of the break or had no budget, or it would have bought all the passes.
+        return CaseHistory(strip, tally)
+    provisional = tally.passed > 0 or len(seen) < 2
+    return CaseHistory(strip, tally, broken, confirming[-1] if confirming else None, confirmed, provisional)
+
+
+def _without_breaks(outcomes: str) -> tuple[str, str]:
+    """The outcomes from the times when a case worked, and those of a break that has not ended."""
+    working, position = "", 0
+    for found in _BREAK.finditer(outcomes):
+        before = working + outcomes[position : found.start()]
+        # A flaky case has long runs of failures by chance.
+        if found["confirmed"] or is_steady(tally_of(plain(before))):
+            working, position = before, found.end()
+            if position == len(outcomes):
+                return working, found[0]
+    return working + outcomes[position:], ""
+
+
+def _current_checks(history: SuiteHistory, commit: str | None) -> tuple[list[Check], bool]:
+    """Those that describe the branch as it is now, and whether that is a time after many losses.
 
     After many losses, only the checks since then do. Once a check does as well as before, only the others do.
     """
     current: list[Check] = []
     before_losses: list[Check] = []
-    for check in _checks(suite_history.runs):
-        if before_losses and _recovered(suite_history, before_losses, current[0], check):
+    for check in _checks(history.runs):
+        if check.losses and commit and check.commit == commit:
+            continue
+        if before_losses and _recovered(history, before_losses, current[0], check):
             current, before_losses = before_losses, []
-        elif current and any(run.losses for run in suite_history.runs[check.columns]):
+        elif current and check.losses:
             current, before_losses = [], before_losses or current
         current.append(check)
-    return current
+    return current, bool(before_losses)
 
 
 def _checks(runs: Sequence[StoredRun]) -> Iterator[Check]:
     start = 0
     for (_, commit), group in groupby(runs, lambda run: (run.at, run.commit)):
-        end = start + len(list(group))
-        yield Check(slice(start, end), commit)
-        start = end
+        own = list(group)
+        yield Check(slice(start, start + len(own)), commit, any(run.losses for run in own))
+        start += len(own)
 
 
-def _recovered(suite_history: SuiteHistory, before: Sequence[Check], losing: Check, check: Check) -> bool:
+def _recovered(history: SuiteHistory, before: Sequence[Check], losing: Check, check: Check) -> bool:
     # A few cases, such as those of a smoke test, can all pass while the rest are still worse.
-    if _has_whole_run(suite_history, losing) and not _has_whole_run(suite_history, check):
+    if _has_whole_run(history, losing) and not _has_whole_run(history, check):
         return False
-    good, bad, now = (_pass_rate(suite_history, checks) for checks in (before, [losing], [check]))
+    good, bad, now = (_pass_rate(history, checks) for checks in (before, [losing], [check]))
     return now >= bad + _RECOVERED_SHARE * (good - bad)
 
 
-def _has_whole_run(suite_history: SuiteHistory, check: Check) -> bool:
-    return any(run.extent is Extent.WHOLE for run in suite_history.runs[check.columns])
+def _has_whole_run(history: SuiteHistory, check: Check) -> bool:
+    return any(run.extent is Extent.WHOLE for run in history.runs[check.columns])
 
 
-def _pass_rate(suite_history: SuiteHistory, checks: Sequence[Check]) -> float:
+def _pass_rate(history: SuiteHistory, checks: Sequence[Check]) -> float:
     """Of the runs that were not chosen for their failures."""
-    columns = [column for column in _columns(checks) if suite_history.runs[column].extent is not Extent.EXTRA]
-    tally = tally_of(plain("".join(strip[column] for strip in suite_history.cases.values() for column in columns)))
+    columns = [column for column in _columns(checks) if history.runs[column].extent is not Extent.EXTRA]
+    tally = tally_of(plain("".join(strip[column] for strip in history.cases.values() for column in columns)))
     return tally.passed / max(tally.runs, 1)
 
 

@@ -26,7 +26,7 @@ class Policy:
         10,
         "The most that `max-regressions` may spend on further runs, in suite-lengths: that many whole runs, "
         "or as many single cases as they would hold.",
-        "2",
+        "8",
     )
     baseline_runs: int = whole(1, 30, "On the base branch: run until the history holds this many runs.", "1")
     min_cases: int | None = whole(1, 1_000_000, "A suite with fewer cases than this is inconclusive.")

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from gate.history.baseline import Health
 from gate.history.model import PASS, Tally, graded
 from gate.model.reason import PASSED, Finding, Reason, Verdict
 from gate.model.run import Case, Outcome, Run
@@ -16,7 +15,7 @@ from gate.model.text import one_line, plural
 from gate.report.result import Result, SuiteResult
 from gate.rules.classify import UNDER_SUSPICION, Classification, JudgedCase
 from gate.rules.evidence import Comparison
-from gate.rules.threshold import Counts, passes_needed
+from gate.rules.threshold import Counts
 
 Quote = Callable[[str], str]
 
@@ -57,7 +56,7 @@ def evidence(judged: JudgedCase, comparison: Comparison, quote: Quote) -> str | 
     """Such as "passed 29 of 30 times on main, 0 of 7 here"."""
     record = judged.record
     branch = quote(comparison.history_branch) if comparison.history_branch else "the base branch"
-    if record and record.health is Health.BROKEN and judged.classification is not Classification.REGRESSED:
+    if record and record.broken and judged.classification is not Classification.REGRESSED:
         since = f" since commit {quote(record.since[:7])}" if record.since else ""
         return f"failing on {branch}{since}"
     places = [
@@ -252,7 +251,6 @@ def _group(judged: JudgedCase, on_rate: bool) -> Group | None:
 
 
 _STEADY_RUNS = 5
-_OF_THE_BASE = (Classification.BROKEN_ON_BASE, Classification.FAILS_ON_BASE)
 
 
 def tested(result: SuiteResult, quote: Quote) -> str | None:
@@ -266,7 +264,7 @@ def tested(result: SuiteResult, quote: Quote) -> str | None:
     if not run.tested:
         return f"It is not proven that this commit's {files} is what ran{version}."
     if comparison.same_as_base:
-        return f"Tested this commit's {files}{version}. It is the same as on the base, so it broke nothing."
+        return f"Tested this commit's {files}{version}. It is the same as on the base."
     if comparison.runs_base:
         other = "the live agent" if comparison.base_is_live else "the base's file"
         return f"Tested this commit's {files}{version}, with {other} to compare."
@@ -316,21 +314,7 @@ def _named(result: SuiteResult, *classifications: Classification) -> list[str]:
 def remedies(result: SuiteResult) -> list[str]:
     judgement = result.judgement
     found = [found.remedy for found in judgement.findings if judgement.verdict.is_red]
-    if _inherited(result):
-        return ["The base fails the same cases, so this change is not at fault. Fix them there, or `quarantine` them."]
     return list(dict.fromkeys(found))
-
-
-def _inherited(result: SuiteResult) -> bool:
-    """Whether the threshold or `critical` fails only through cases that the base fails too."""
-    judgement, counts = result.judgement, result.judgement.counts
-    reasons = {found.reason for found in judgement.findings}
-    if not counts or not reasons or not reasons <= {Reason.BELOW_THRESHOLD, Reason.CRITICAL_FAILED}:
-        return False
-    failed = [each for each in judgement.cases if each.case.outcome is Outcome.FAILED and not each.quarantined]
-    own = [each for each in failed if each.classification not in _OF_THE_BASE]
-    within_threshold = counts.total - counts.ungraded - len(own) >= passes_needed(counts, result.policy)
-    return within_threshold and not any(each.critical for each in own) and not result.comparison.ci.on_base
 
 
 def movements(result: SuiteResult) -> list[tuple[str, Sequence[str]]]:

@@ -1,208 +1,156 @@
-"""The statistical test of one case: the odds that the change broke it, and the runs it would take to be sure."""
+"""The test of one case: did the change break it, or was it unlucky? docs/regressions.md states the model."""
 
-from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import Enum
 from functools import lru_cache
-from math import exp, lgamma, log, log1p, sqrt
+from math import exp, sqrt
 from typing import NamedTuple
 
+from gate.history.baseline import is_steady
 from gate.history.model import Tally
 
-# Each round is a wait. Few checks get this far, and none may go on for as long as a large budget lasts.
-MOST_ROUNDS = 5
+PRIOR = (2.0, 0.4)
+"""The Beta distribution of a case's pass chance on the base."""
+WORKING_CHANCE, BROKEN_CHANCE = 0.7, 0.05
+"""A break takes a case from the first pass chance or more down to the second."""
+REWORD_DEVIATION = 0.7
+"""A harmless edit moves a case's log-odds by a normal amount with this standard deviation."""
 
-
-class Trial(NamedTuple):
-    key: str
-    history: Tally  # Its record on the base branch.
-    base: Tally  # Fresh runs of the base in this check.
-    change: Tally  # All runs of the change in this check, the first included.
-    failed_first: bool
-
-
-@dataclass(frozen=True)
-class RerunBudget:
-    size: int  # Cases in one whole run.
-    left: int  # Runs of a single case that are still affordable.
-    chooses_cases: bool
-    runs_base: bool
-    rounds_done: int  # Rounds after the first run.
-
-    @property
-    def price(self) -> int:
-        """What one more result for one case takes from the budget."""
-        return 1 if self.chooses_cases else max(self.size, 1)
-
-    @property
-    def affordable(self) -> int:
-        """How many more results one case could get, if the whole budget went to it."""
-        if self.rounds_done >= MOST_ROUNDS:
-            return 0
-        return max(self.left, 0) // self.price
-
-
-# Imagined cases that join every fit, so that a small suite or a short history is taken to be ordinarily flaky.
-TYPICAL_CASES = (Tally(10, 0), Tally(10, 0), Tally(10, 0), Tally(10, 0), Tally(9, 1), Tally(7, 3), Tally(3, 7))
-# From "each case always passes or always fails" to "the cases are much alike".
-STRENGTHS = (0.5, 1, 2, 3, 5, 8)
-# No suite, however clean, rules out a flaky case or a sound one.
-LOWEST_MEAN, HIGHEST_MEAN = 0.05, 0.98
-# Cases share few distinct tallies, so remembering answers makes a large suite cheap to weigh again.
-REMEMBERED = 2**16
-
-
-class Prior(NamedTuple):
-    """A Beta distribution of pass chances, as the passes and failures that a case is credited with in advance."""
-
-    passes: float
-    failures: float
-
-    def after(self, seen: Tally) -> "Prior":
-        return Prior(self.passes + seen.passed, self.failures + seen.failed)
-
-    def mirrored(self) -> "Prior":
-        return Prior(passes=self.failures, failures=self.passes)
-
-
-def fit_prior(histories: Iterable[Tally]) -> Prior:
-    counts = Counter(TYPICAL_CASES)
-    counts.update(histories)
-    del counts[Tally()]
-    mean = _mean_pass_rate(counts)
-    candidates = [Prior(mean * strength, (1 - mean) * strength) for strength in STRENGTHS]
-    return max(candidates, key=lambda prior: _log_fit(prior, counts))
-
-
-@lru_cache(REMEMBERED)
-def log_chance(prior: Prior, results: Tally) -> float:
-    """The logarithm of the chance of these results, in one given order."""
-    return _log_beta(prior.after(results)) - _log_beta(prior)
-
-
-def _mean_pass_rate(counts: Counter[Tally]) -> float:
-    mean = sum(cases * tally.passed / tally.runs for tally, cases in counts.items()) / counts.total()
-    # Rounding lets like suites share remembered answers.
-    return min(max(round(mean, 2), LOWEST_MEAN), HIGHEST_MEAN)
-
-
-def _log_fit(prior: Prior, counts: Counter[Tally]) -> float:
-    return sum(cases * log_chance(prior, tally) for tally, cases in counts.items())
-
-
-def _log_beta(prior: Prior) -> float:
-    return lgamma(prior.passes) + lgamma(prior.failures) - lgamma(prior.passes + prior.failures)
-
-
-# The odds that a conviction needs. Each blocks an unchanged agent in about one check of a hundred.
-# Where runs are plentiful, more proof costs little. Where they are few, bad luck has few tries.
-HIGHEST_BAR, LOWEST_BAR = 27.0, 8.8
-# A bar below the highest is safe as it stands only for a case whose history is this long.
-LONG_HISTORY = 30
-
-
-class Parameters(NamedTuple):
-    prior: Prior
-    cases: int
-    bar: float  # The odds that a conviction needs, before allowing for the case's history and runs.
-    stale_chance: float
-    base_passes: int  # The fewest fresh passes on the base that a conviction needs; 0 if the base cannot be run.
-
-    def bar_for(self, history: Tally) -> float:
-        shortness = max(LONG_HISTORY / max(history.runs, 1), 1)
-        return min(self.bar * sqrt(shortness), HIGHEST_BAR)
-
-
-# Even a broken case passes now and then.
-BROKEN_PASS_CHANCE = 0.07
-# Only a reliable case can break. It is as reliable as it is likely to pass this many runs in a row.
-RELIABLE_STREAK = 8
-# However small the suite, a case's results must be this much likelier if it is broken than if it is not.
-LEAST_CONVICTING_RATIO = 100.0
-# One failure never convicts, however clean the record.
-FEWEST_FAILURES = 2
-# A case passes on the base if it has more than this many fresh passes for each fresh failure.
-BASE_PASSES_PER_FAILURE = 2
-# Far beyond any bar, and short of a float's overflow.
-LARGEST_LOG_ODDS = 100.0
+BLOCKING_ODDS = 10.0
+UNSETTLED_ODDS = 0.5
+"""A case that is still at these odds when the budget ends makes the check inconclusive."""
+CLEARING_RATIO_ALONE, CLEARING_RATIO_WHOLE = 0.1, 1.5
+"""Below this likelihood ratio a case is not worth another run. A whole run costs more than one case does."""
+FEWEST_FAILURES = 4
+"""Fewer never block, unless the budget could not have paid for as many."""
+CONFIRMING_LEAD, EXCUSING_LEAD = 2, 3
+"""By how many the base's fresh passes must outnumber its failures to confirm a break, and the reverse to excuse."""
+MOST_RESULTS = 31
+"""No case is run more often on one side. Repeats double, so this is four rounds."""
 
 
 class Results(NamedTuple):
     history: Tally
     base: Tally
+    """Fresh runs of the base, in this check."""
     change: Tally
 
-    def mirrored(self) -> "Results":
-        return Results(self.history.mirrored(), self.base.mirrored(), self.change.mirrored())
+    @property
+    def before(self) -> Tally:
+        return self.history.plus(self.base)
+
+    @property
+    def base_lead(self) -> int:
+        return self.base.passed - self.base.failed
 
 
-class Proof(NamedTuple):
-    """More runs on each side."""
-
-    change: int
-    base: int
-
-
-@lru_cache(REMEMBERED)
-def odds_broken(parameters: Parameters, results: Results) -> float:
-    """The odds of "reliable on the base, and broken now" against "the same on both sides".
-
-    They are divided by the number of cases, since each is one more chance of bad luck.
-    """
-    history, base, change = results
-    reliable = _log_chance_after(parameters, history, base.plus(Tally(passed=RELIABLE_STREAK)))
-    broken = change.passed * log(BROKEN_PASS_CHANCE) + change.failed * log(1 - BROKEN_PASS_CHANCE)
-    same = _log_chance_after(parameters, history, base.plus(change))
-    return exp(min(reliable + broken - same, LARGEST_LOG_ODDS)) / parameters.cases
+class State(Enum):
+    BROKEN = "broken"
+    LIKELY = "likely"
+    """Worth more runs, and inconclusive without them."""
+    POSSIBLE = "possible"
+    """Worth more runs, but no reason to hold a merge once the budget is spent."""
+    CLEARED = "cleared"
 
 
-def is_regression(parameters: Parameters, results: Results) -> bool:
-    if results.change.failed < FEWEST_FAILURES:
-        return False
-    if _lacks_base_passes(parameters, results):
-        return False
-    fresh_runs = results.base.runs + results.change.runs
-    # Each run gives bad luck another try, so the bar rises slowly with them.
-    needed = max(parameters.bar_for(results.history) * sqrt(fresh_runs), LEAST_CONVICTING_RATIO / parameters.cases)
-    return odds_broken(parameters, results) >= needed
+@dataclass(frozen=True)
+class CaseTest:
+    """The test, as it applies to one check."""
+
+    cases: int
+    chooses_cases: bool
+    runs_base: bool
+    affordable: int
+    """How many reruns of one case the whole budget could pay for."""
+
+    def odds(self, results: Results) -> float:
+        """Beforehand, one case of the suite is as likely to be broken as none."""
+        return likelihood_ratio(results.before, results.change) / self.cases
+
+    def state(self, results: Results) -> State:
+        before, change = results.before, results.change
+        never_worked = not self.runs_base and not before.passed
+        if not change.failed or never_worked or results.base_lead <= -EXCUSING_LEAD:
+            return State.CLEARED
+        odds = self.odds(results)
+        if odds >= BLOCKING_ODDS and self.failed_enough(change) and self._confirmed(results):
+            return State.BROKEN
+        # Whatever the odds, a steady case is never let through without a single pass.
+        if odds >= UNSETTLED_ODDS or (is_steady(before) and not change.passed):
+            return State.LIKELY
+        clearing = CLEARING_RATIO_ALONE if self.chooses_cases else CLEARING_RATIO_WHOLE
+        return State.POSSIBLE if likelihood_ratio(before, change) >= clearing else State.CLEARED
+
+    def failed_enough(self, change: Tally) -> bool:
+        return change.failed >= min(FEWEST_FAILURES, 1 + max(self.affordable, 1))
+
+    def next_runs(self, results: Results) -> tuple[int, int]:
+        """How many more results an open case should get, of the change and of the base."""
+        change, base = self._next_repeats(results) if self.chooses_cases else self._next_whole_runs(results)
+        return max(min(change, MOST_RESULTS - results.change.runs), 0), max(
+            min(base, MOST_RESULTS - results.base.runs), 0
+        )
+
+    def more_of_the_change(self, results: int) -> int:
+        """Each round doubles the runs. Whole runs start slowly, since most cases clear at once."""
+        return results + 1 if self.chooses_cases else max(results - 1, 1)
+
+    def _confirmed(self, results: Results) -> bool:
+        return not self.runs_base or results.base_lead >= CONFIRMING_LEAD
+
+    def _next_repeats(self, results: Results) -> tuple[int, int]:
+        history, base, change = results
+        repeats = self.more_of_the_change(change.runs)
+        # Most cases clear in their first round, for which a history is enough.
+        if not self.runs_base or (history.runs and change.runs == 1):
+            return repeats, 0
+        if results.base_lead < 0:
+            return 0, EXCUSING_LEAD + results.base_lead + base.passed
+        if history.runs and self._confirmed(results):
+            return repeats, 0
+        return repeats, max(base.runs + 1, EXCUSING_LEAD)
+
+    def _next_whole_runs(self, results: Results) -> tuple[int, int]:
+        """One side at a time. Beside a history, the base only confirms what that has shown."""
+        history, base, change = results
+        shown = self.failed_enough(change) and self.state(results) is State.LIKELY
+        if self.runs_base and shown and not self._confirmed(results):
+            return 0, min(CONFIRMING_LEAD - results.base_lead, EXCUSING_LEAD + results.base_lead)
+        if self.runs_base and not history.runs and change.failed > max(base.runs, 1):
+            return 0, change.failed - base.runs
+        one_more = results._replace(change=change.plus(Tally(failed=1)))
+        if self.odds(one_more) >= BLOCKING_ODDS and self.failed_enough(one_more.change):
+            return 1, 0
+        return self.more_of_the_change(change.runs), 0
 
 
-@lru_cache(REMEMBERED)
-def shortest_proof(parameters: Parameters, results: Results, most_runs: int) -> Proof | None:
-    """The runs that convict if the change fails them all and the base passes them all, or None if too many."""
-    imagined = results
-    for _ in range(most_runs):
-        imagined = _with_most_telling_run(parameters, imagined)
-        if is_regression(parameters, imagined):
-            return Proof(imagined.change.runs - results.change.runs, imagined.base.runs - results.base.runs)
-    return None
+# Cases share few distinct tallies, so remembering the answers keeps a large suite quick.
+@lru_cache(2**16)
+def likelihood_ratio(before: Tally, change: Tally) -> float:
+    """How much likelier the results are if the change broke the case than if it was a harmless edit."""
+    working = harmless = 0.0
+    for log_odds in _GRID:
+        chance = _chance(log_odds)
+        # Over log-odds, the Beta density has these exponents.
+        weight = chance ** (PRIOR[0] + before.passed) * (1 - chance) ** (PRIOR[1] + before.failed)
+        if chance >= WORKING_CHANCE:
+            working += weight
+        for deviations, share in _NORMAL:
+            # Without the floor, enough failures would speak for a harmless edit.
+            edited = max(_chance(log_odds + deviations * REWORD_DEVIATION), BROKEN_CHANCE)
+            harmless += weight * share * _likelihood(edited, change)
+    return working * _likelihood(BROKEN_CHANCE, change) / harmless
 
 
-def _with_most_telling_run(parameters: Parameters, results: Results) -> Results:
-    history, base, change = results
-    change_fails = Results(history, base, change.plus(Tally(failed=1)))
-    base_passes = Results(history, base.plus(Tally(passed=1)), change)
-    if _lacks_base_passes(parameters, results):
-        return base_passes
-    if not parameters.base_passes or change.failed < FEWEST_FAILURES:
-        return change_fails
-    return max(change_fails, base_passes, key=lambda imagined: odds_broken(parameters, imagined))
+_GRID = [step / 4 for step in range(-28, 37)]
+"""The log-odds over which the pass chance is integrated."""
+_NORMAL = ((-sqrt(3), 1 / 6), (0.0, 2 / 3), (sqrt(3), 1 / 6))
+"""The three-point Gauss-Hermite rule for a standard normal distribution."""
 
 
-def _lacks_base_passes(parameters: Parameters, results: Results) -> bool:
-    if not parameters.base_passes:
-        return False
-    base = results.base
-    return base.passed < parameters.base_passes or base.passed <= BASE_PASSES_PER_FAILURE * base.failed
+def _chance(log_odds: float) -> float:
+    return 1 / (1 + exp(-log_odds))
 
 
-def _log_chance_after(parameters: Parameters, history: Tally, results: Tally) -> float:
-    if_current = log_chance(parameters.prior.after(history), results)
-    if not parameters.stale_chance:
-        return if_current
-    if_stale = log_chance(parameters.prior, results)
-    return _log_of_sum(log(1 - parameters.stale_chance) + if_current, log(parameters.stale_chance) + if_stale)
-
-
-def _log_of_sum(one: float, other: float) -> float:
-    return max(one, other) + log1p(exp(-abs(one - other)))
+def _likelihood(chance: float, results: Tally) -> float:
+    return chance**results.passed * (1 - chance) ** results.failed

@@ -1,29 +1,23 @@
-"""Sets each case beside its history and its results on the base, and classifies it."""
+"""Sets each case beside its history and its results on the base, classifies it, and says which runs it still needs."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
 
-from gate.history.baseline import PASSES_TO_RECOVER, CaseHistory, Health
-from gate.history.model import PASS, UNGRADED, Tally, keys_of, outcomes_in, tally_of
+from gate.history.baseline import PASSES_TO_RECOVER, CaseHistory, is_steady
+from gate.history.model import Tally
 from gate.model.policy import Policy
+from gate.model.reason import Finding, Reason, finding
 from gate.model.run import Case, Outcome
-from gate.rules.case_test import (
-    HIGHEST_BAR,
-    LOWEST_BAR,
-    Parameters,
-    Proof,
-    RerunBudget,
-    Results,
-    Trial,
-    fit_prior,
-    is_regression,
-    odds_broken,
-    shortest_proof,
-)
-from gate.rules.evidence import Comparison, Evidence
-from gate.rules.suite_test import Losses, strays_from_history, weigh_losses
+from gate.rules.case_test import BLOCKING_ODDS, UNSETTLED_ODDS, CaseTest, Results, State
+from gate.rules.evidence import Comparison, Evidence, Sample, mostly_graded, tally_in
+from gate.rules.matching import matcher
+
+TRIES_FOR_A_GRADE = 3
+"""How often a case is run for a grade, where an error could not be blamed on the change anyway."""
+_FEWEST_CONTROLS, _WORKING_SHARE = 3, 1 / 3
+"""The base works if it passes this share of what the change passes: in a whole run, or in at least so many cases."""
 
 
 class Classification(StrEnum):
@@ -33,17 +27,20 @@ class Classification(StrEnum):
     UNCONFIRMED = "unconfirmed"
     """It may have broken, and the runs that would tell were not made."""
     UNPROVEN = "unproven"
-    """It always passed and now always fails, in too few runs to be sure."""
+    """It looks broken, but the budget ended before that was sure."""
     DOUBTED = "doubted"
-    """It is broken, but perhaps was on the base branch already."""
+    """It fails, and the base's own failures neither excuse it nor leave the change to blame."""
     NO_BASELINE = "no-baseline"
     SUSPECT = "suspect"
-    """The budget ended with too little against it to block."""
+    """It failed every run, but its record on the base is too weak to call that a break."""
+    NOT_RERUN = "not-rerun"
+    """It failed once, and was not run again."""
     NEW = "new"
     BROKEN_ON_BASE = "broken-on-base"
     FAILS_ON_BASE = "fails-on-base"
     """It fails with the base's revision too."""
     FLAKY = "flaky"
+    """It both failed and passed on the change."""
     PASSES_NOW = "passes-now"
     """It fails on the base branch and passed here, in too few runs to call it fixed."""
     FIXED = "fixed"
@@ -51,281 +48,290 @@ class Classification(StrEnum):
 
 UNDER_SUSPICION = (Classification.UNCONFIRMED, Classification.UNPROVEN, Classification.DOUBTED)
 """Any of these could be a regression, so they count against `max-regressions` as unknown."""
+OF_THE_BASE = (Classification.BROKEN_ON_BASE, Classification.FAILS_ON_BASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Need:
+    """The further results that a question needs, of each side."""
+
+    change: int = 0
+    base: int = 0
+    whole: bool = False
+    """Whether they must come from runs of the whole suite."""
+    odds: float = 0
+    """The likeliest break is served first."""
 
 
 @dataclass(frozen=True, slots=True)
 class JudgedCase:
     case: Case
-    """Its result in the first run."""
+    """Its first result with a grade, or else its first result."""
     critical: bool = False
     quarantined: bool = False
     key: str = ""
-    """Its key in the history. This and the rest are set only where cases are compared."""
+    """Its key in the history."""
     record: CaseHistory | None = None
     repeats: tuple[Case, ...] = ()
+    """Its other results on the change."""
     on_base: tuple[Case, ...] = ()
     """Its results with the base's revision."""
     classification: Classification | None = None
+    added: bool = False
+    """Whether the change adds it to the suite."""
+    need: Need | None = None
+    doubt: Finding | None = None
+    """Why it is `doubted`."""
 
     @property
     def tally(self) -> Tally:
-        return tally_of(outcomes_in((self.case, *self.repeats)))
+        return tally_in((self.case, *self.repeats))
 
     @property
     def base_tally(self) -> Tally:
-        return tally_of(outcomes_in(self.on_base))
+        return tally_in(self.on_base)
 
 
-# The odds at which a case is worth a suite-length of runs. One case run alone needs only its share of them.
-ODDS_WORTH_A_WHOLE_RUN = 0.03
-ODDS_WORTH_A_SUITE_OF_SINGLE_RUNS = 0.25
-# A case that cannot be pursued is still named at these odds.
-SUSPICIOUS_ODDS = 0.15
-# A proof that needs more runs of one case than this is not attempted.
-LONGEST_PROOF = 24
-# A case that cannot be convicted gets this many runs a side to show that it is only flaky.
-RUNS_TO_SHOW_A_FLAKE = 10
+def judged_cases(evidence: Evidence, policy: Policy) -> tuple[JudgedCase, ...]:
+    critical_names, quarantine = matcher(policy.critical), matcher(policy.quarantine)
+    classifier = _Classifier(evidence, policy)
+    classifies = evidence.comparison.exists or policy.max_regressions is not None
+    cases = []
+    for key, case in evidence.cases.items():
+        critical = critical_names.matches(case)
+        judged = classifier.gathered(key, case, critical, quarantined=not critical and quarantine.matches(case))
+        cases.append(classifier.classified(judged) if classifies else judged)
+    return tuple(cases)
 
 
-@dataclass(frozen=True)
-class TestResult:
-    classifications: Mapping[str, Classification]  # Of each case that failed at least once on the change.
-    fixed: tuple[str, ...]
-    losses: Losses
-    parameters: Parameters
+def usable_history(record: CaseHistory | None, comparison: Comparison) -> Tally:
+    """A case's record, unless it is broken or fresh runs of the base replace it."""
+    if record is None or record.broken or (not is_steady(record.tally) and _base_knows_better(record, comparison)):
+        return Tally()
+    return record.tally
 
 
-def weigh(trials: Sequence[Trial], budget: RerunBudget) -> TestResult:
-    parameters = parameters_for(trials, budget)
-    classifications = {
-        trial.key: _classify_trial(parameters, results_of(trial), budget) for trial in trials if trial.change.failed
-    }
-    apart = {
-        key
-        for key, tested in classifications.items()
-        if tested in (Classification.UNCONFIRMED, Classification.REGRESSED)
-    }
-    settled = [trial for trial in trials if trial.key not in apart]
-    pending = [trial for trial in trials if classifications.get(trial.key) is Classification.UNCONFIRMED]
-    return TestResult(
-        classifications,
-        _fixed(trials, parameters),
-        weigh_losses(settled, pending, parameters.prior, budget),
-        parameters,
-    )
+def _base_knows_better(record: CaseHistory, comparison: Comparison) -> bool:
+    """Failures that may be an outage's, or another branch's, excuse nothing where the base can be run."""
+    return comparison.runs_base and (record.provisional or comparison.borrows_history)
 
 
-def results_of(trial: Trial) -> Results:
-    return Results(trial.history, trial.base, trial.change)
+class _Side:
+    """The results of the change, or those of the base, by case."""
+
+    def __init__(self, samples: Sequence[Sample]) -> None:
+        self._samples = samples
+        self.results: dict[str, list[Case]] = {}
+        for sample in samples:
+            for key, results in sample.results.items():
+                self.results.setdefault(key, []).extend(results)
+
+    def of(self, key: str, *, in_suite: bool = False) -> Sequence[Case]:
+        if in_suite:
+            return [case for sample in self._samples if sample.whole for case in sample.results.get(key, ())]
+        return self.results.get(key, ())
+
+    def passes_only_in_suite(self, key: str) -> bool:
+        everywhere, in_suite = self.of(key), self.of(key, in_suite=True)
+        return len(everywhere) > len(in_suite) and tally_in(everywhere).passed == tally_in(in_suite).passed > 0
 
 
-def runs_wanted(parameters: Parameters, results: Results, budget: RerunBudget) -> Proof | None:
-    """The affordable runs that could change the verdict on a case that is not convicted, if it is worth them."""
-    if budget.affordable == 0:
+class _Classifier:
+    def __init__(self, evidence: Evidence, policy: Policy) -> None:
+        self._evidence, self._policy, self._comparison = evidence, policy, evidence.comparison
+        self._change = _Side([sample for sample in evidence.samples if not sample.of_base])
+        self._base = _Side([sample for sample in evidence.samples if sample.of_base])
+        self._absent_on_base = {key for sample in evidence.samples for key in sample.absent}
+        self._in_repository = evidence.capabilities.cases_in_repository
+        self._may_differ_alone = evidence.capabilities.cases_share_state and evidence.chooses_cases
+        affordable = policy.confirm_runs * (evidence.size if evidence.chooses_cases else 1)
+        self._test = CaseTest(max(evidence.size, 1), evidence.chooses_cases, self._comparison.runs_base, affordable)
+
+    def gathered(self, key: str, case: Case, critical: bool, *, quarantined: bool) -> JudgedCase:
+        baseline = self._comparison.baseline
+        record = baseline.records.get(key) if baseline else None
+        repeats, on_base = list(self._change.of(key)), tuple(self._base.of(key))
+        repeats.remove(case)
+        if self._in_repository and (on_base or key in self._absent_on_base):
+            added = not on_base
+        else:
+            added = not record and self._history_knows_the_suite
+        return JudgedCase(case, critical, quarantined, key, record, tuple(repeats), on_base, added=added)
+
+    def classified(self, judged: JudgedCase) -> JudgedCase:
+        record, tally, comparison = judged.record, judged.tally, self._comparison
+        if tally.passed and not tally.failed:
+            return self._passing(judged)
+        if record and record.broken:
+            if self._broke_it(record) and tally.failed >= tally.passed:
+                return _as(judged, Classification.REGRESSED)
+            if judged.quarantined or not _base_knows_better(record, comparison):
+                return _as(judged, Classification.BROKEN_ON_BASE)
+        if judged.quarantined:
+            return _as(judged, Classification.NEW) if judged.added else judged
+        if judged.added and (not comparison.runs_base or (self._in_repository and judged.key in self._absent_on_base)):
+            return self._added(judged)
+        if not comparison.runs_base and not (record and record.tally.runs + record.grades.failed):
+            return _as(judged, Classification.NO_BASELINE)
+        return self._tested(judged)
+
+    @cached_property
+    def _history_knows_the_suite(self) -> bool:
+        """Whether a case that the history lacks is new, and was not merely left out of its runs."""
+        baseline, first = self._comparison.baseline, self._evidence.first
+        return bool(baseline and first and baseline.runs(partial=first.partial))
+
+    def _broke_it(self, record: CaseHistory) -> bool:
+        """Running a job again must not excuse what that very commit broke. A terminal has no commits at all."""
+        return self._comparison.ci.on_base and record.confirmed and record.since == self._comparison.ci.commit
+
+    def _passing(self, judged: JudgedCase) -> JudgedCase:
+        record = judged.record
+        if not record or not (record.broken or (record.tally.failed and not record.tally.passed)):
+            return _as(judged, Classification.NEW) if judged.added else judged
+        lacking = PASSES_TO_RECOVER - judged.tally.passed
+        if lacking <= 0:
+            return _as(judged, Classification.FIXED)
+        # The base branch buys the passes that end a break, so that the case is guarded again at once.
+        lacking -= record.latest_passes
+        recovers = record.broken and self._comparison.records and lacking > 0 and not judged.quarantined
+        return replace(judged, classification=Classification.PASSES_NOW, need=Need(lacking) if recovers else None)
+
+    def _added(self, judged: JudgedCase) -> JudgedCase:
+        """Where the change brings its own cases, one that never passes is its fault."""
+        if not self._in_repository or judged.tally.passed:
+            return _as(judged, Classification.NEW)
+        results = self._change.of(judged.key)
+        failures = Tally(failed=sum(case.outcome is Outcome.FAILED or case.agent_error for case in results))
+        if self._test.failed_enough(failures):
+            return self._regressed(judged)
+        need = Need(self._test.more_of_the_change(len(results)), odds=UNSETTLED_ODDS)
+        return self._open(judged, need if failures.failed or len(results) < TRIES_FOR_A_GRADE else None)
+
+    def _tested(self, judged: JudgedCase) -> JudgedCase:
+        key, test = judged.key, self._test
+        in_suite = self._may_differ_alone and any(side.passes_only_in_suite(key) for side in (self._change, self._base))
+        if in_suite:
+            test = replace(test, chooses_cases=False)
+        change, base = self._change.of(key, in_suite=in_suite), self._base.of(key, in_suite=in_suite)
+        results = Results(usable_history(judged.record, self._comparison), tally_in(base), tally_in(change))
+        if not results.change.passed and 2 * results.change.runs < len(change):
+            # It mostly ends in an error, so the same test asks how often it gets a grade at all.
+            history = judged.record.grades if judged.record else Tally()
+            results = Results(history, _grades(base), _grades(change))
+            if not self._comparison.runs_base:
+                if judged.record and judged.record.keeps_erring:
+                    return _as(judged, Classification.BROKEN_ON_BASE)
+                if not self._is_the_agents_error(change):
+                    return self._open(judged, Need(1) if len(change) < TRIES_FOR_A_GRADE else None)
+
+        state = test.state(results)
+        if state is State.CLEARED:
+            return self._cleared(judged, results)
+        if state is State.BROKEN:
+            return self._regressed(judged)
+        need = Need(*test.next_runs(results), whole=in_suite, odds=test.odds(results))
+        if not results.change.passed and test.failed_enough(results.change) and self._failed_only_alone(judged):
+            need = replace(need, change=1, base=0, whole=True)
+        if state is State.POSSIBLE and not self._affords(need):
+            return self._cleared(judged, results)
+        return self._open(judged, need)
+
+    def _is_the_agents_error(self, results: Sequence[Case]) -> bool:
+        """Without a base that is graded meanwhile, only the platform's word and the other cases rule out an outage."""
+        errors = (case for case in results if case.outcome is Outcome.UNGRADED)
+        return all(case.agent_error for case in errors) and self._first_is_mostly_graded
+
+    @cached_property
+    def _first_is_mostly_graded(self) -> bool:
+        return self._evidence.first is not None and mostly_graded(self._evidence.first)
+
+    def _failed_only_alone(self, judged: JudgedCase) -> bool:
+        """Whether its repeats may fail for want of the other cases, as no second run of the suite has tried it."""
+        return self._may_differ_alone and len(self._change.of(judged.key, in_suite=True)) < 2
+
+    def _regressed(self, judged: JudgedCase) -> JudgedCase:
+        if self._failed_only_alone(judged):
+            return self._open(judged, Need(change=1, whole=True, odds=BLOCKING_ODDS))
+        return self._if_base_unsettled(judged) or _as(judged, Classification.REGRESSED)
+
+    def _open(self, judged: JudgedCase, need: Need | None) -> JudgedCase:
+        """A case without any grade gets no classification, and counts as unknown."""
+        if need and self._affords(need):
+            return replace(judged, classification=Classification.UNCONFIRMED if judged.tally.runs else None, need=need)
+        if not judged.tally.runs:
+            return judged
+        if judged.tally.runs <= len(judged.repeats):
+            return _as(judged, Classification.UNCONFIRMED)
+        return self._if_base_unsettled(judged) or _as(judged, Classification.UNPROVEN)
+
+    def _affords(self, need: Need) -> bool:
+        price = 1 if self._evidence.chooses_cases and not need.whole else self._evidence.size
+        return need.change + need.base > 0 and price <= self._evidence.budget(self._policy)
+
+    def _if_base_unsettled(self, judged: JudgedCase) -> JudgedCase | None:
+        comparison = self._comparison
+        if judged.record and judged.record.unsettled and not (comparison.ci.on_base or comparison.runs_base):
+            return _doubted(judged, finding(Reason.BASE_UNSETTLED))
         return None
-    proof = shortest_proof(parameters, results, min(budget.affordable, LONGEST_PROOF))
-    if _flipped(results):
-        return proof or _runs_to_show_a_flake(results, budget)
-    worth = ODDS_WORTH_A_SUITE_OF_SINGLE_RUNS / parameters.cases if budget.chooses_cases else ODDS_WORTH_A_WHOLE_RUN
-    if odds_broken(parameters, results) < worth:
-        return None
-    return proof
+
+    def _cleared(self, judged: JudgedCase, results: Results) -> JudgedCase:
+        """Each excuse names its evidence."""
+        if results.change.passed and judged.tally.passed:
+            return _as(judged, Classification.FLAKY)
+        if results.history.runs and not results.history.passed:
+            return _as(judged, Classification.BROKEN_ON_BASE)
+        if results.base_lead >= 0:
+            return _as(judged, Classification.SUSPECT if judged.repeats else Classification.NOT_RERUN)
+        if judged.record and judged.record.broken:
+            return _as(judged, Classification.BROKEN_ON_BASE)
+        if results.history.runs and self._test.state(results._replace(base=Tally())) is State.CLEARED:
+            return _as(judged, Classification.FAILS_ON_BASE)
+        return self._excused_by_the_base(judged, results.history)
+
+    def _excused_by_the_base(self, judged: JudgedCase, history: Tally) -> JudgedCase:
+        """A base that is itself broken, or that runs a part of the change, would excuse every break."""
+        if doubt := self._evidence.base_doubt:
+            return _doubted(judged, doubt)
+        if self._comparison.other_changes and history.runs and is_steady(history):
+            return _doubted(judged, _SHARED_CHANGE)
+        passed, tried = self._controls
+        ran_whole = bool(self._evidence.whole_runs(of_base=True))
+        works = passed > 0 and passed >= _WORKING_SHARE * tried
+        if not ran_whole and (self._may_differ_alone or not works or passed < _FEWEST_CONTROLS):
+            return self._open(judged, Need(base=1, whole=True))
+        return _as(judged, Classification.FAILS_ON_BASE) if works else _doubted(judged, _BASE_FAILS_ALL)
+
+    @cached_property
+    def _controls(self) -> tuple[int, int]:
+        """Of the cases that pass on the change and were run on the base: how many passed there, and their number."""
+        tried = [results for key, results in self._base.results.items() if tally_in(self._change.of(key)).passed]
+        return sum(tally_in(results).passed > 0 for results in tried), len(tried)
 
 
-def _classify_trial(parameters: Parameters, results: Results, budget: RerunBudget) -> Classification:
-    if is_regression(parameters, results):
-        return Classification.REGRESSED
-    if runs_wanted(parameters, results, budget):
-        return Classification.UNCONFIRMED
-    if _flipped(results):
-        return Classification.UNPROVEN
-    if results.base.failed > results.base.passed:
-        return Classification.FAILS_ON_BASE
-    if odds_broken(parameters, results) >= SUSPICIOUS_ODDS:
-        return Classification.SUSPECT
-    return Classification.FLAKY
+_SHARED_CHANGE = finding(
+    Reason.BASE_UNTRUSTED,
+    cause="A case that is steady on the base branch fails with the base's file too. Something else that this change "
+    "touches may have broken it for both files.",
+    remedy="Check the change's other edits. If they cannot affect the agent, leave them out of `paths`. "
+    "If the base branch is broken, run its job and then re-run this one.",
+)
+_BASE_FAILS_ALL = finding(
+    Reason.BASE_UNTRUSTED,
+    cause="The base fails nearly every case, so it is no comparison for the cases that fail here.",
+    remedy="Check that the base works as it is committed, and is no template or LFS pointer. "
+    "Otherwise fix the failing cases, or `quarantine` them.",
+)
 
 
-def _flipped(results: Results) -> bool:
-    """It never failed before the change, and has never passed since."""
-    return results.history.failed == 0 and results.base.failed == 0 and results.change.passed == 0
+def _as(judged: JudgedCase, classification: Classification) -> JudgedCase:
+    return replace(judged, classification=classification)
 
 
-def _runs_to_show_a_flake(results: Results, budget: RerunBudget) -> Proof | None:
-    """One pass on the change, or one failure on the base, would turn inconclusive into a pass."""
-    change = max(RUNS_TO_SHOW_A_FLAKE - results.change.runs, 0)
-    base = max(RUNS_TO_SHOW_A_FLAKE - results.base.runs, 0) if budget.runs_base else 0
-    if change == 0 and base == 0:
-        return None
-    return Proof(change, base)
+def _doubted(judged: JudgedCase, doubt: Finding) -> JudgedCase:
+    return replace(judged, classification=Classification.DOUBTED, doubt=doubt)
 
 
-def _fixed(trials: Sequence[Trial], parameters: Parameters) -> tuple[str, ...]:
-    """A fix is a conviction with passes and failures swapped."""
-    mirror = parameters._replace(prior=parameters.prior.mirrored())
-    repeated = (trial for trial in trials if trial.change.passed > 1)
-    return tuple(trial.key for trial in repeated if is_regression(mirror, results_of(trial).mirrored()))
-
-
-@dataclass(frozen=True)
-class Inquiry:
-    """The state of the sequential test, from which the next runs are chosen."""
-
-    trials: tuple[Trial, ...]
-    budget: RerunBudget
-    result: TestResult
-
-
-def compare(cases: Sequence[JudgedCase], evidence: Evidence, policy: Policy) -> tuple[tuple[JudgedCase, ...], Inquiry]:
-    cases = _with_results(cases, evidence)
-    comparison = evidence.comparison
-    trials = tuple(_trial(judged, comparison) for judged in cases if _on_trial(judged, evidence))
-    left = policy.confirm_runs * evidence.size - evidence.spent
-    budget = RerunBudget(
-        evidence.size, left, evidence.capabilities.chooses_cases, comparison.runs_base, evidence.rounds
-    )
-    result = weigh(trials, budget)
-    classifications = {**result.classifications, **_left_open_by_outages(cases, trials, budget)}
-    fixed = set(result.fixed)
-    classified = []
-    for judged in cases:
-        classification = _classify(judged, classifications.get(judged.key), judged.key in fixed, evidence)
-        # Most cases have none, and copying them all would slow a large suite.
-        classified.append(replace(judged, classification=classification) if classification else judged)
-    return tuple(classified), Inquiry(trials, budget, result)
-
-
-def _with_results(cases: Sequence[JudgedCase], evidence: Evidence) -> list[JudgedCase]:
-    repeats: dict[str, list[Case]] = defaultdict(list)
-    on_base: dict[str, list[Case]] = defaultdict(list)
-    for rerun in evidence.reruns:
-        side = on_base if rerun.request.of_base else repeats
-        for key, results in evidence.results(rerun).items():
-            side[key] += results
-    records = evidence.comparison.baseline.records if evidence.comparison.baseline else {}
-    keys = keys_of([judged.case for judged in cases])
-    return [
-        JudgedCase(
-            each.case, each.critical, each.quarantined, key, records.get(key), (*repeats[key],), (*on_base[key],)
-        )
-        for each, key in zip(cases, keys, strict=True)
-    ]
-
-
-def _on_trial(judged: JudgedCase, evidence: Evidence) -> bool:
-    comparison, record = evidence.comparison, judged.record
-    if judged.quarantined or comparison.same_as_base or _broken_by_this_commit(judged, evidence):
-        return False
-    if not record or not record.failing:
-        return comparison.runs_base or bool(record and record.outcomes)
-    # Another branch's break says nothing of a base that can be run.
-    if comparison.borrows_history and comparison.runs_base:
-        return True
-    # Running a job again must not excuse what that very commit may have broken. A terminal has no commits at all.
-    return comparison.ci.on_base and record.health is Health.BROKEN and record.since == comparison.ci.commit
-
-
-def _broken_by_this_commit(judged: JudgedCase, evidence: Evidence) -> bool:
-    """Whether an earlier job confirmed that, and the case has not been mended since."""
-    still_broken = judged.record is not None and judged.record.health is Health.BROKEN
-    return (
-        still_broken
-        and evidence.comparison.baseline is not None
-        and judged.key in evidence.comparison.baseline.broken_here
-    )
-
-
-def _trial(judged: JudgedCase, comparison: Comparison) -> Trial:
-    record = judged.record
-    history = record.tally if record and not (record.failing and comparison.runs_base) else Tally()
-    return Trial(judged.key, history, judged.base_tally, judged.tally, judged.case.outcome is Outcome.FAILED)
-
-
-def _left_open_by_outages(
-    cases: Sequence[JudgedCase], trials: Sequence[Trial], budget: RerunBudget
-) -> dict[str, Classification]:
-    """The cases that would still be pursued if their ungraded repeats had cost nothing."""
-    wasted = {judged.key: outcomes_in(judged.repeats + judged.on_base).count(UNGRADED) for judged in cases}
-    if not any(wasted.values()):
-        return {}
-    refund = sum(wasted.values()) if budget.chooses_cases else max(wasted.values()) * budget.size
-    classifications = weigh(trials, replace(budget, left=budget.left + refund, rounds_done=0)).classifications
-    return {
-        key: tested for key, tested in classifications.items() if tested is Classification.UNCONFIRMED and wasted[key]
-    }
-
-
-def _classify(
-    judged: JudgedCase, tested: Classification | None, fixed: bool, evidence: Evidence
-) -> Classification | None:
-    comparison, record = evidence.comparison, judged.record
-    if _broken_by_this_commit(judged, evidence) and judged.tally.failed:
-        return Classification.REGRESSED
-    if fixed:
-        return Classification.FIXED
-    if tested:
-        return _with_history(tested, record, comparison)
-    if record and record.failing:
-        return _classify_broken(judged.tally)
-    if not record and _knows_the_suite(evidence):
-        return Classification.NEW
-    if judged.case.outcome is not Outcome.FAILED or judged.quarantined:
-        return None
-    return Classification.FAILS_ON_BASE if comparison.same_as_base else Classification.NO_BASELINE
-
-
-def _knows_the_suite(evidence: Evidence) -> bool:
-    """Whether a case that the history lacks is new, and was not merely left out of its runs."""
-    partial = evidence.first is not None and evidence.first.partial
-    return evidence.comparison.baseline is not None and evidence.comparison.baseline.runs(partial=partial) > 0
-
-
-def _with_history(tested: Classification, record: CaseHistory | None, comparison: Comparison) -> Classification:
-    if tested is Classification.FLAKY and record and record.outcomes and PASS not in record.outcomes:
-        return Classification.BROKEN_ON_BASE
-    doubted = record is not None and record.health is Health.DOUBTED
-    if tested is Classification.REGRESSED and doubted and not (comparison.ci.on_base or comparison.runs_base):
-        return Classification.DOUBTED
-    return tested
-
-
-def _classify_broken(tally: Tally) -> Classification:
-    if tally.failed or not tally.passed:
-        return Classification.BROKEN_ON_BASE
-    return Classification.FIXED if tally.passed >= PASSES_TO_RECOVER else Classification.PASSES_NOW
-
-
-BAR_PER_WHOLE_RUN = 2.0
-# The chance that a case's history no longer describes it: as a rule, and once many cases are seen to stray.
-STALE_CHANCE, STALE_CHANCE_AFTER_DRIFT = 0.01, 0.99
-# A case that drift has broken may still pass a few times on the base by luck.
-BASE_PASSES_WITH_SINGLE_RUNS = 5
-
-
-def parameters_for(trials: Sequence[Trial], budget: RerunBudget) -> Parameters:
-    prior = fit_prior(_unbiased_record(trial, budget) for trial in trials)
-    cases = max(len(trials), 1)
-    bar = _bar(trials, budget)
-    if not budget.runs_base:
-        return Parameters(prior, cases, bar, stale_chance=0.0, base_passes=0)
-    stale_chance = STALE_CHANCE_AFTER_DRIFT if strays_from_history(trials, prior) else STALE_CHANCE
-    return Parameters(prior, cases, bar, stale_chance, _base_passes(budget))
-
-
-def _unbiased_record(trial: Trial, budget: RerunBudget) -> Tally:
-    """Whole runs of the base show how flaky the suite is. Runs of chosen cases would show only the worst."""
-    return trial.history if budget.chooses_cases else trial.history.plus(trial.base)
-
-
-def _bar(trials: Sequence[Trial], budget: RerunBudget) -> float:
-    if budget.chooses_cases:
-        return HIGHEST_BAR
-    done = max((trial.base.runs + trial.change.runs for trial in trials), default=0)
-    return max(BAR_PER_WHOLE_RUN * (done + budget.affordable), LOWEST_BAR)
-
-
-def _base_passes(budget: RerunBudget) -> int:
-    """No more than the default budget can pay for, which is little with whole runs or a tiny suite."""
-    if not budget.chooses_cases:
-        return 1
-    return min(BASE_PASSES_WITH_SINGLE_RUNS, max(budget.size // 2, 1))
+def _grades(results: Sequence[Case]) -> Tally:
+    graded = tally_in(results).runs
+    return Tally(graded, len(results) - graded)

@@ -1,14 +1,19 @@
 """All that is known of one suite."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from gate.history.baseline import Baseline
-from gate.history.model import SuiteHistory, keys_of
+from gate.history.model import SuiteHistory, Tally, keys_of, outcomes_in, tally_of
+from gate.model.policy import Policy
 from gate.model.reason import Finding
-from gate.model.run import Case, Run, RunRequest
+from gate.model.run import Case, Outcome, Run, RunRequest
 from gate.model.target import Capabilities, CiContext, Revision
+
+_MOST_ROUNDS = 10
+"""Ends a check whose reruns keep losing their results, which could otherwise go on for hundreds of small rounds."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,10 @@ class Comparison:
     """None if the base cannot be run."""
     same_as_base: bool = False
     """Whether the base's revision is this commit's too."""
+    base_doubt: Finding | None = None
+    """Why the base's runs may share a part of the change, so that their failures excuse nothing."""
+    other_changes: bool = False
+    """Whether the change may reach the agent by other ways than the tested files, and so on both sides."""
     notes: tuple[str, ...] = ()
 
     @property
@@ -51,15 +60,53 @@ class Comparison:
     def history_runs(self) -> int:
         return self.baseline.runs(partial=True) if self.baseline else 0
 
+    @property
+    def exists(self) -> bool:
+        return self.baseline is not None or self.runs_base
+
+    @property
+    def waived(self) -> bool:
+        """Whether there is nothing to compare with, and no set-up could have given this check anything."""
+        return not self.exists and (self.records or self.same_as_base)
+
 
 @dataclass(frozen=True)
 class Rerun:
-    """A run after the first. It bears on regressions only."""
+    """A run after the first."""
 
     request: RunRequest
     run: Run
     note: str | None = None
     """What became of it, if it was not awaited to its end."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One run's results, under the keys of the history."""
+
+    results: Mapping[str, Sequence[Case]]
+    of_base: bool = False
+    whole: bool = True
+    """Whether it ran the suite, and not cases that were chosen for their failures."""
+    finished: bool = True
+    absent: frozenset[str] = frozenset()
+    """The cases that were asked for, and that this side does not have."""
+
+    @cached_property
+    def tallies(self) -> dict[str, Tally]:
+        return {key: tally_in(cases) for key, cases in self.results.items()}
+
+
+_ONE = {Outcome.PASSED: Tally(passed=1), Outcome.FAILED: Tally(failed=1), Outcome.UNGRADED: Tally()}
+
+
+def tally_in(cases: Sequence[Case]) -> Tally:
+    return _ONE[cases[0].outcome] if len(cases) == 1 else tally_of(outcomes_in(cases))
+
+
+def mostly_graded(run: Run) -> bool:
+    ungraded = run.missing + sum(case.outcome is Outcome.UNGRADED for case in run.cases)
+    return 2 * ungraded < run.total
 
 
 @dataclass(frozen=True)
@@ -77,37 +124,102 @@ class Evidence:
     findings: tuple[Finding, ...] = ()
     """What went wrong before the first run, or around it."""
 
-    @property
-    def size(self) -> int:
-        return self.first.total if self.first else 0
-
-    @property
-    def spent(self) -> int:
-        """The runs of single cases that were paid from `confirm-runs`."""
-        return sum(self.cost(rerun.request) for rerun in self.reruns if not rerun.request.fills_history)
-
     def after(self, reruns: Sequence[Rerun]) -> "Evidence":
         """With the runs of one more round."""
         confirming = not all(rerun.request.fills_history for rerun in reruns)
         return replace(self, reruns=(*self.reruns, *reruns), rounds=self.rounds + int(confirming))
 
-    def cost(self, request: RunRequest) -> int:
-        chosen = self.capabilities.chooses_cases and request.keys
-        return (len(request.keys) if chosen else self.size) * request.repeats
+    @property
+    def size(self) -> int:
+        return self.first.total if self.first else 0
 
-    def results(self, rerun: Rerun) -> dict[str, list[Case]]:
-        """An extra run's cases under the first run's keys. A run with a finding is trusted with none."""
-        run = rerun.run
-        found: dict[str, list[Case]] = defaultdict(list)
+    @property
+    def of_commit(self) -> bool:
+        """Whether anything of the commit is tested."""
+        return self.of_files or self.capabilities.built_from_commit or self.capabilities.runs_checkout
+
+    @cached_property
+    def chooses_cases(self) -> bool:
+        """A command may turn out to ignore which cases it is asked for."""
+        return self.capabilities.chooses_cases and not any(map(_ran_other_cases, self.reruns))
+
+    def cost(self, rerun: Rerun) -> int:
+        """In runs of a single case."""
+        request = rerun.request
+        if not self.capabilities.chooses_cases or not request.keys:
+            return self.size * request.repeats
+        return max(self.size, rerun.run.total) if _ran_other_cases(rerun) else len(request.keys) * request.repeats
+
+    def budget(self, policy: Policy) -> int:
+        """How many runs of a single case `confirm-runs` can still pay for."""
+        return policy.confirm_runs * self.size - self._spent if self.rounds < _MOST_ROUNDS else 0
+
+    @cached_property
+    def _spent(self) -> int:
+        return sum(self.cost(rerun) for rerun in self.reruns if not rerun.request.fills_history)
+
+    @property
+    def base_doubt(self) -> Finding | None:
+        doubts = (rerun.run.doubt for rerun in self.reruns if rerun.request.of_base)
+        return self.comparison.base_doubt or next(filter(None, doubts), None)
+
+    @cached_property
+    def samples(self) -> list[Sample]:
+        """The first run's, and then one for each rerun."""
+        cases = self.first.cases if self.first else ()
+        first = Sample({key: (case,) for key, case in zip(keys_of(cases), cases, strict=True)})
+        return [first, *map(self._sample, self.reruns)]
+
+    def whole_runs(self, *, of_base: bool) -> list[Sample]:
+        return [each for each in self.samples if each.whole and each.finished and each.of_base == of_base]
+
+    @cached_property
+    def cases(self) -> dict[str, Case]:
+        """Each case's first result with a grade, if it has one. A result that was lost is taken from a later run."""
+        cases = {key: case for key, [case] in self.samples[0].results.items()}
+        for sample in self.samples[1:]:
+            if sample.of_base:
+                continue
+            for key, results in sample.results.items():
+                for case in results:
+                    if key not in cases and len(cases) < self.size:
+                        cases[key] = case
+                    elif key in cases and cases[key].outcome is Outcome.UNGRADED:
+                        cases[key] = cases[key] if case.outcome is Outcome.UNGRADED else case
+        return cases
+
+    @cached_property
+    def run(self) -> Run | None:
+        """The first run, with its gaps filled."""
+        return replace(self.first, cases=tuple(self.cases.values())) if self.first and self.reruns else self.first
+
+    def _sample(self, rerun: Rerun) -> Sample:
+        request, run = rerun.request, rerun.run
         if run.finding or not self.first:
-            return found
+            return Sample({}, request.of_base, whole=False, finished=False)
+        results: dict[str, list[Case]] = defaultdict(list)
         if self.capabilities.chooses_cases:
+            whole = not request.keys or _ran_other_cases(rerun)
             for case in run.cases:
-                found[case.history_key].append(case)
-            return found
-        # Cases that share a name cannot be told apart until all of them are in.
-        awaited = Counter(case.key for case in self.first.cases) - Counter(case.key for case in run.cases)
-        for key, case in zip(keys_of(run.cases), run.cases, strict=True):
-            if run.finished or case.key not in awaited:
-                found[key].append(case)
-        return found
+                results[case.history_key].append(case)
+        else:
+            # Some platforms run only the part of the suite that holds the requested cases.
+            whole = not request.keys or run.total >= self.size
+            # Cases that share a name cannot be told apart until all of them are in.
+            awaited = () if run.finished else _names(self.first) - _names(run)
+            for key, case in zip(keys_of(run.cases), run.cases, strict=True):
+                if case.key not in awaited:
+                    results[key].append(case)
+        absent: set[str] = set()
+        if request.of_base and run.finished and not run.missing:
+            requested = set(request.keys)
+            absent = {case.history_key for case in self.first.cases if whole or case.key in requested} - results.keys()
+        return Sample(dict(results), request.of_base, whole, run.finished, frozenset(absent))
+
+
+def _names(run: Run) -> Counter[str]:
+    return Counter(case.key for case in run.cases)
+
+
+def _ran_other_cases(rerun: Rerun) -> bool:
+    return bool(rerun.request.keys) and rerun.run.whole

@@ -1,20 +1,20 @@
 """Makes the verdict from the evidence and the policy."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from gate.history.baseline import Baseline
-from gate.history.model import name_in
+from gate.history.baseline import Baseline, is_steady
+from gate.history.model import Tally, name_in, total
 from gate.model.policy import Policy
 from gate.model.reason import ALWAYS_RED, Finding, Reason, Verdict, finding
 from gate.model.run import Outcome, Run
 from gate.model.text import plural
-from gate.rules.classify import UNDER_SUSPICION, Classification, Inquiry, JudgedCase, compare
+from gate.rules.case_test import State
+from gate.rules.classify import UNDER_SUSPICION, Classification, JudgedCase, judged_cases
 from gate.rules.evidence import Evidence
 from gate.rules.matching import matcher
-from gate.rules.suite_test import Loss, Losses
-from gate.rules.threshold import Counts, threshold_rule
+from gate.rules.suite_test import SuiteTest, suite_test
+from gate.rules.threshold import Counts, Pool, counts_of, pool_of, threshold_rule
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,20 @@ class Judgement:
     findings: tuple[Finding, ...] = ()
     """What stands in the way of a pass, the deciding one first."""
     counts: Counts | None = None
+    """Of the first run."""
     cases: tuple[JudgedCase, ...] = ()
     removed: tuple[str, ...] = ()
     compared: bool = False
     """Whether there was a history or a base to compare with."""
-    inquiry: Inquiry | None = None
+    pool: Pool | None = None
+    """The runs that the threshold judged."""
+    suite: SuiteTest = field(default_factory=SuiteTest)
+    of_commit: bool = False
+    """Whether anything of the commit was tested. If not, a regression is the deployed agent's."""
+    unchecked: bool = False
+    """Whether `max-regressions` is set, and was waived for want of anything to compare with."""
+    base_no_better: bool = False
+    """Whether the check fails only on the threshold or `critical`, and the base does no better on those."""
 
     def count(self, *classifications: Classification) -> int:
         return sum(each.classification in classifications and not each.quarantined for each in self.cases)
@@ -45,7 +54,7 @@ class Judgement:
 
 
 def judge(evidence: Evidence, policy: Policy) -> Judgement:
-    run = evidence.first
+    run = evidence.run
     of_the_run = [run.finding] if run and run.finding else []
     findings = list(dict.fromkeys([*of_the_run, *evidence.findings]))
     if run is None or (findings and not run.total and not run.cases):
@@ -61,32 +70,41 @@ def judge(evidence: Evidence, policy: Policy) -> Judgement:
     if not run.finished and not findings:
         findings.append(finding(Reason.TIMEOUT))
     if policy.max_regressions is not None:
-        of_regressions = regression_rule(judgement, evidence, policy.max_regressions)
+        of_regressions = _regression_rule(judgement, evidence, policy.max_regressions)
         if not findings or any(found.reason.verdict is Verdict.FAIL for found in of_regressions):
             findings += of_regressions
-    findings = [*_of_extra_runs(evidence, findings), *findings]
-    return replace(judgement, findings=tuple(sorted(findings, key=_rank)))
+    findings = [*_of_reruns(evidence, findings), *findings]
+    return _beside_the_base(replace(judgement, findings=tuple(sorted(findings, key=_rank))), evidence, policy)
 
 
 def _examine(run: Run, evidence: Evidence, policy: Policy) -> Judgement:
-    """The cases, and the findings of the rules that need only the first run."""
-    cases, inquiry = _mark(run, policy), None
-    tally = Counter(judged.case.outcome for judged in cases if not judged.quarantined)
-    counts = Counts(tally[Outcome.PASSED], tally[Outcome.FAILED], tally[Outcome.UNGRADED] + run.missing)
-    compared = bool(evidence.comparison.baseline) or evidence.comparison.runs_base or evidence.comparison.same_as_base
-    if compared or policy.max_regressions is not None:
-        cases, inquiry = compare(cases, evidence, policy)
-    removed = removed_keys(run, cases, evidence.comparison.baseline)
+    """The cases, and the findings of all rules but `max-regressions`."""
+    comparison, gates = evidence.comparison, policy.max_regressions is not None
+    cases = judged_cases(evidence, policy)
+    outcomes = [each.case.outcome for each in cases if not each.quarantined]
+    counts = counts_of(outcomes, len(outcomes) + run.missing)
+    pool = pool_of(counts, cases, evidence, policy)
+    removed = _removed_keys(run, cases, comparison.baseline)
     findings = (
-        *critical_rule(run, cases, policy),
-        *threshold_rule(counts, policy),
-        *size_rule(run, len(removed), evidence, policy),
+        *_critical_rule(run, cases, policy),
+        *threshold_rule(pool, policy),
+        *_size_rule(run, len(removed), evidence, policy),
     )
-    return Judgement(findings, counts, cases, tuple(map(name_in, removed)), compared, inquiry)
+    return Judgement(
+        findings,
+        counts,
+        cases,
+        tuple(map(name_in, removed)),
+        comparison.exists,
+        pool,
+        suite_test(cases, evidence, policy) if gates and comparison.exists else SuiteTest(),
+        evidence.of_commit,
+        unchecked=gates and comparison.waived,
+    )
 
 
-def _of_extra_runs(evidence: Evidence, findings: Sequence[Finding]) -> list[Finding]:
-    """An extra run that went wrong matters only if it leaves a question open, or if the step itself was stopped."""
+def _of_reruns(evidence: Evidence, findings: Sequence[Finding]) -> list[Finding]:
+    """A rerun that went wrong matters only if it leaves a question open, or if the step itself was stopped."""
     needed = any(found.reason is Reason.REGRESSIONS_UNKNOWN for found in findings)
     by_reason = {rerun.run.finding.reason: rerun.run.finding for rerun in evidence.reruns if rerun.run.finding}
     return [
@@ -100,16 +118,7 @@ def _rank(found: Finding) -> int:
     return 0 if found.reason.verdict is Verdict.FAIL else 1
 
 
-def _mark(run: Run, policy: Policy) -> tuple[JudgedCase, ...]:
-    critical_names, quarantine = matcher(policy.critical), matcher(policy.quarantine)
-    marked = []
-    for case in run.cases:
-        critical = critical_names.matches(case)
-        marked.append(JudgedCase(case, critical, quarantined=not critical and quarantine.matches(case)))
-    return tuple(marked)
-
-
-def critical_rule(run: Run, cases: Sequence[JudgedCase], policy: Policy) -> Iterator[Finding]:
+def _critical_rule(run: Run, cases: Sequence[JudgedCase], policy: Policy) -> Iterator[Finding]:
     critical = [judged.case for judged in cases if judged.critical]
     if failed := [case.name for case in critical if case.outcome is Outcome.FAILED]:
         yield finding(Reason.CRITICAL_FAILED, *failed)
@@ -120,13 +129,13 @@ def critical_rule(run: Run, cases: Sequence[JudgedCase], policy: Policy) -> Iter
         yield finding(Reason.CRITICAL_UNMATCHED, *unmatched)
 
 
-def removed_keys(run: Run, cases: Sequence[JudgedCase], baseline: Baseline | None) -> list[str]:
+def _removed_keys(run: Run, cases: Sequence[JudgedCase], baseline: Baseline | None) -> list[str]:
     if not baseline or run.missing or run.partial:
         return []
     return sorted(baseline.expected - {judged.key for judged in cases})
 
 
-def size_rule(run: Run, removed: int, evidence: Evidence, policy: Policy) -> Iterator[Finding]:
+def _size_rule(run: Run, removed: int, evidence: Evidence, policy: Policy) -> Iterator[Finding]:
     if policy.min_cases and 0 < run.total < policy.min_cases:
         cause = f"The run has {plural(run.total, 'case')}, and `min-cases` is {policy.min_cases}."
         yield finding(Reason.SUITE_TOO_SMALL, cause=cause)
@@ -137,59 +146,48 @@ def size_rule(run: Run, removed: int, evidence: Evidence, policy: Policy) -> Ite
         yield finding(Reason.SUITE_SHRANK, cause=f"The run lacks {removed} of the base branch's {expected} cases.")
 
 
-UNSETTLED = (Reason.REGRESSIONS_UNKNOWN, Reason.TOO_LITTLE_EVIDENCE, Reason.BASE_UNSETTLED, Reason.NO_BASELINE)
-"""The reasons for which this rule is inconclusive."""
-
-
-def regression_rule(judgement: Judgement, evidence: Evidence, allowed: int) -> list[Finding]:
+def _regression_rule(judgement: Judgement, evidence: Evidence, allowed: int) -> list[Finding]:
     return list(_proven(judgement, evidence, allowed)) or list(_unsettled(judgement, evidence, allowed))
 
 
 def _proven(judgement: Judgement, evidence: Evidence, allowed: int) -> Iterator[Finding]:
-    baseline, regressed = evidence.comparison.baseline, judgement.count(Classification.REGRESSED)
-    again = "An earlier job confirmed that this commit {}, so it stays red."
-    repair = "Push a commit that fixes or reverts it. Pull requests are not blamed for it meanwhile."
-    known = [each for each in judgement.cases if baseline and each.key in baseline.broken_here and not each.quarantined]
-    if len(known) > allowed:
-        cause = again.format(f"broke {plural(len(known), 'case')}")
-        yield finding(Reason.REGRESSIONS, *(each.case.name for each in known), cause=cause, remedy=repair)
-    elif regressed > allowed:
-        yield finding(
-            Reason.REGRESSIONS, cause=f"{plural(regressed, 'case')} broke, and `max-regressions` is {allowed}."
-        )
-    if baseline and baseline.lost_here:
-        yield finding(Reason.MANY_LOSSES, cause=again.format("made many cases worse"), remedy=repair)
-    elif losses := _losses(judgement, Loss.CONVICTED, allowed):
-        before, after = (100 * tally.passed // tally.runs for tally in (losses.before, losses.after))
-        cause = (
-            f"{losses.cases} cases passed {before}% of their runs on the base and {after}% here, too few for chance."
-        )
-        yield finding(Reason.MANY_LOSSES, cause=cause)
-
-
-def _losses(judgement: Judgement, wanted: Loss, allowed: int) -> Losses | None:
-    """The suite's losses, if they are as `wanted` and touch more cases than may break."""
-    inquiry = judgement.inquiry
-    if inquiry and inquiry.result.losses.finding is wanted and len(inquiry.result.classifications) > allowed:
-        return inquiry.result.losses
-    return None
+    opening = remedy = ""
+    if not judgement.of_commit:
+        opening = "The deployed agent is worse than the base branch's record. "
+    if evidence.comparison.records and evidence.comparison.ci.commit:
+        remedy = "Fix the agent or revert what broke it. Pull requests are not blamed for it meanwhile."
+    elif not judgement.of_commit:
+        remedy = "Find what changed in the deployed agent, and fix that. If it is intended, `quarantine` the cases."
+    if (regressed := judgement.count(Classification.REGRESSED)) > allowed:
+        cause = f"{opening}{plural(regressed, 'case')} broke, and `max-regressions` is {allowed}."
+        yield finding(Reason.REGRESSIONS, cause=cause, remedy=remedy)
+    if judgement.suite.state is State.BROKEN:
+        drop = judgement.suite.drop
+        rates = f"{drop.before:.0%} of their runs on the base and {drop.after:.0%} here"
+        cause = f"{opening}{drop.cases} cases passed {rates}, too few for chance."
+        yield finding(Reason.MANY_LOSSES, cause=cause, remedy=remedy)
 
 
 def _unsettled(judgement: Judgement, evidence: Evidence, allowed: int) -> Iterator[Finding]:
+    if judgement.unchecked:
+        return
+    suite = judgement.suite
     unconfirmed, ungraded = judgement.count(Classification.UNCONFIRMED), _ungraded(judgement, evidence)
     uncompared = 0 if evidence.comparison.records else judgement.count(Classification.NO_BASELINE)
     possible = judgement.count(Classification.REGRESSED, *UNDER_SUSPICION) + ungraded + uncompared
-    losses_open = _losses(judgement, Loss.OPEN, allowed) is not None
-    if possible <= allowed and not losses_open:
-        return
-    if uncompared or not judgement.compared:
-        yield finding(Reason.NO_BASELINE)
-    elif unconfirmed or ungraded or losses_open:
-        yield _unknown(unconfirmed, ungraded, evidence)
-    if judgement.count(Classification.UNPROVEN):
-        yield finding(Reason.TOO_LITTLE_EVIDENCE)
-    if judgement.count(Classification.DOUBTED):
-        yield finding(Reason.BASE_UNSETTLED)
+    if possible > allowed:
+        if uncompared or not judgement.compared:
+            yield finding(Reason.NO_BASELINE)
+        elif unconfirmed or ungraded:
+            yield _unknown(unconfirmed, ungraded, evidence)
+        if judgement.count(Classification.UNPROVEN):
+            yield finding(Reason.TOO_LITTLE_EVIDENCE)
+        yield from dict.fromkeys(each.doubt for each in judgement.cases if each.doubt)
+    elif suite.need:
+        yield _unknown(0, 0, evidence)
+    elif suite.state is State.LIKELY:
+        cause = "More cases failed than usual, and the budget ended before chance was ruled out."
+        yield finding(Reason.TOO_LITTLE_EVIDENCE, cause=cause)
 
 
 def _unknown(unconfirmed: int, ungraded: int, evidence: Evidence) -> Finding:
@@ -205,13 +203,69 @@ def _unknown(unconfirmed: int, ungraded: int, evidence: Evidence) -> Finding:
 
 def _ungraded(judgement: Judgement, evidence: Evidence) -> int:
     """How many cases have no grade at all, though a break in them would count."""
-    comparison, baseline = evidence.comparison, evidence.comparison.baseline
-    if comparison.same_as_base or (comparison.records and not judgement.compared):
-        return 0
-    missing = evidence.first.missing if evidence.first else 0
-    silent = [each for each in judgement.cases if not each.quarantined and not each.tally.runs]
-    if not baseline:
-        return len(silent) + missing
-    absent = baseline.records.keys() - {judged.key for judged in judgement.cases}
-    count = sum(each.record.reliable if each.record else comparison.runs_base for each in silent)
-    return count + min(missing, sum(baseline.records[key].reliable for key in absent))
+    baseline, missing = evidence.comparison.baseline, evidence.run.missing if evidence.run else 0
+    if baseline and missing and not evidence.comparison.runs_base:
+        absent = (record for key, record in baseline.records.items() if key not in evidence.cases)
+        missing = min(missing, sum(not record.broken and record.tally.passed > 0 for record in absent))
+    silent = (each for each in judgement.cases if each.case.outcome is Outcome.UNGRADED and not each.quarantined)
+    return missing + sum(each.classification is None for each in silent)
+
+
+_NO_BETTER = "The base does no better: "
+
+
+def _beside_the_base(judgement: Judgement, evidence: Evidence, policy: Policy) -> Judgement:
+    """Before an author is told to fix a critical case or the rate, this says whether the base does any better."""
+    if evidence.comparison.ci.on_base or judgement.verdict is not Verdict.FAIL:
+        return judgement
+    findings = []
+    for found in judgement.findings:
+        remedy = None
+        if found.reason is Reason.CRITICAL_FAILED:
+            remedy = _critical_on_base(judgement, evidence)
+        elif found.reason is Reason.BELOW_THRESHOLD:
+            remedy = _rate_on_base(judgement, evidence, policy)
+        findings.append(replace(found, remedy=remedy) if remedy else found)
+    no_better = all(found.remedy.startswith(_NO_BETTER) for found in findings)
+    return replace(judgement, findings=tuple(findings), base_no_better=no_better)
+
+
+def _on_base(judged: JudgedCase, evidence: Evidence) -> Tally:
+    """Its fresh results on a base that can be trusted, or else its history."""
+    if judged.base_tally.runs and not evidence.base_doubt:
+        return judged.base_tally
+    if judged.record and judged.record.broken:
+        return Tally(failed=1)
+    return judged.record.tally if judged.record else Tally()
+
+
+def _critical_on_base(judgement: Judgement, evidence: Evidence) -> str | None:
+    failed = [each for each in judgement.cases if each.critical and each.case.outcome is Outcome.FAILED]
+    tallies = [_on_base(each, evidence) for each in failed]
+    if all(tally.failed > tally.passed for tally in tallies):
+        return f"{_NO_BETTER}it fails the same critical cases. Fix them there, or take them out of `critical`."
+    if all(
+        each.classification is Classification.FLAKY and tally.failed
+        for each, tally in zip(failed, tallies, strict=True)
+    ):
+        both = total(tallies)
+        return (
+            f"{_NO_BETTER}the same critical cases failed {both.failed} of {both.runs} runs there, and passed here "
+            "when run again. Make them steady, or take them out of `critical`."
+        )
+    return None
+
+
+def _rate_on_base(judgement: Judgement, evidence: Evidence, policy: Policy) -> str | None:
+    counted = [each for each in judgement.cases if not each.quarantined]
+    tallies = [_on_base(each, evidence) for each in counted]
+    # A case that the base lacks must not count against it.
+    rate = 100 - 100 * sum(tally.failed / tally.runs for tally in tallies if tally.runs) / len(counted)
+    if round(rate, 6) >= policy.min_pass_rate:
+        return None
+    remedy = "Fix the failing cases there, `quarantine` them, or lower `min-pass-rate`."
+    pairs = zip(counted, tallies, strict=True)
+    own = any(each.tally.failed and not each.tally.passed and is_steady(tally) for each, tally in pairs)
+    if own or judgement.suite.state is not State.CLEARED:
+        return f"The base misses it too, with about {rate:.0f}%, but start with the cases that fail only here."
+    return f"{_NO_BETTER}it passes about {rate:.0f}%, so this change is not at fault. {remedy}"

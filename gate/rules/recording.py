@@ -4,32 +4,27 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from gate.history.baseline import Health
 from gate.history.model import (
     ABSENT,
     BROKE,
     FAIL,
-    LETTERS,
     STILL_BROKEN,
     SUSPECTED,
+    UNGRADED,
     Extent,
     StoredRun,
     SuiteHistory,
     graded,
-    outcomes_of,
+    names_of,
+    outcome_of,
+    plain,
 )
-from gate.model.run import Outcome, Run
-from gate.rules.classify import Classification, JudgedCase
-from gate.rules.evidence import Comparison, Evidence, Rerun
+from gate.model.policy import Policy
+from gate.model.run import Run
+from gate.rules.case_test import State
+from gate.rules.classify import UNDER_SUSPICION, Classification, JudgedCase
+from gate.rules.evidence import Comparison, Evidence, Sample, mostly_graded
 from gate.rules.judge import Judgement
-from gate.rules.suite_test import Loss
-
-_UNSETTLED = (Classification.UNCONFIRMED, Classification.UNPROVEN, Classification.SUSPECT)
-
-
-def mostly_graded(run: Run) -> bool:
-    ungraded = run.missing + sum(case.outcome is Outcome.UNGRADED for case in run.cases)
-    return 2 * ungraded < run.total
 
 
 def check_time(suite_history: SuiteHistory, comparison: Comparison, now: datetime, *, tests_commit: bool) -> datetime:
@@ -53,51 +48,46 @@ def _newer_runs(suite_history: SuiteHistory, comparison: Comparison) -> Sequence
     return suite_history.runs[own[-1] + 1 :] if own else ()
 
 
-def recorded(evidence: Evidence, judgement: Judgement, at: datetime, scope: tuple[str, ...]) -> SuiteHistory:
-    """Empty unless the first run is complete. Runs without a single grade are left out."""
-    first = evidence.first
+def recorded(
+    evidence: Evidence, judgement: Judgement, policy: Policy, at: datetime, scope: tuple[str, ...]
+) -> SuiteHistory:
+    """Empty unless the first run is complete. An outage leaves nothing: runs without a grade are then left out."""
+    first, ci = evidence.first, evidence.comparison.ci
     if not first or not first.finished or first.finding:
         return SuiteHistory()
-    losses = judgement.inquiry is not None and judgement.inquiry.result.losses.finding is Loss.CONVICTED
-    template = StoredRun(
-        None, evidence.comparison.ci.commit, at, scope=scope, losses=losses, job=evidence.comparison.ci.job
-    )
-    columns = [(replace(template, id=first.id, extent=_extent(first)), outcomes_of(first))]
-    for rerun in evidence.reruns:
-        if rerun.run.finished and not rerun.request.of_base:
-            columns += _columns(rerun, evidence, template)
-    columns = [(entry, outcomes) for entry, outcomes in columns if graded("".join(outcomes.values()))]
-    failure_marks = {judged.key: _failure_mark(judged) for judged in judgement.cases}
+    template = StoredRun(None, ci.commit, at, scope=scope, losses=judgement.suite.state is State.BROKEN, job=ci.job)
+    columns: list[_Column] = []
+    for run, sample in zip([first, *(rerun.run for rerun in evidence.reruns)], evidence.samples, strict=True):
+        if sample.finished and not sample.of_base:
+            columns += _columns(run, sample, template, policy)
+    if not mostly_graded(first):
+        columns = [(stored, outcomes) for stored, outcomes in columns if graded("".join(outcomes.values()))]
+    cases = {judged.key: judged for judged in judgement.cases}
     strips = {}
     for key in {key for _, outcomes in columns for key in outcomes}:
         strip = "".join(outcomes.get(key, ABSENT) for _, outcomes in columns)
-        strips[key] = strip.replace(FAIL, failure_marks.get(key, FAIL))
-    return SuiteHistory(tuple(entry for entry, _ in columns), strips)
+        strips[key] = _flagged(strip, cases[key]) if key in cases else strip
+    return SuiteHistory(tuple(stored for stored, _ in columns), strips, names=names_of(first))
 
 
-def _extent(run: Run) -> Extent:
-    if not mostly_graded(run):
-        return Extent.EXTRA
-    return Extent.PART if run.partial or run.missing else Extent.WHOLE
+_Column = tuple[StoredRun, dict[str, str]]
+"""A run, and each case's outcome in it."""
 
 
-def _columns(rerun: Rerun, evidence: Evidence, template: StoredRun) -> Iterator[tuple[StoredRun, dict[str, str]]]:
+def _columns(run: Run, sample: Sample, template: StoredRun, policy: Policy) -> Iterator[_Column]:
     """One for each repeat."""
-    request, run = rerun.request, rerun.run
-    results = evidence.results(rerun)
-    # Some platforms run only the part of the suite that holds the ordered cases.
-    whole = request.fills_history or (not evidence.capabilities.chooses_cases and run.total >= evidence.size)
-    for repeat in range(request.repeats):
-        run_id = f"{run.id}#{repeat + 1}" if run.id and repeat else run.id
-        outcomes = {key: LETTERS[cases[repeat].outcome] for key, cases in results.items() if repeat < len(cases)}
-        yield replace(template, id=run_id, extent=_extent(run) if whole else Extent.EXTRA), outcomes
+    for repeat in range(max(map(len, sample.results.values()), default=0)):
+        stored = replace(template, id=f"{run.id}#{repeat + 1}" if run.id and repeat else run.id, extent=Extent.EXTRA)
+        if sample.whole and not repeat and mostly_graded(run):
+            extent = Extent.PART if run.partial or run.missing else Extent.WHOLE
+            stored = replace(stored, extent=extent).describing(run, policy)
+        yield stored, {key: outcome_of(cases[repeat]) for key, cases in sample.results.items() if repeat < len(cases)}
 
 
-def _failure_mark(judged: JudgedCase) -> str:
+def _flagged(strip: str, judged: JudgedCase) -> str:
+    """Its outcomes in this check, with what the check made of its failures."""
     if judged.classification is Classification.REGRESSED:
-        return BROKE
-    if judged.record and judged.record.health is Health.BROKEN:
-        return STILL_BROKEN
-    # A quarantined case is never followed up, so a failure that ends a clean record is left open.
-    unweighed = judged.quarantined and judged.record is not None and judged.record.tally.failed == 0
-    return SUSPECTED if unweighed or judged.classification in _UNSETTLED else FAIL
+        return strip.replace(FAIL, BROKE) if FAIL in strip else plain(strip).replace(UNGRADED, BROKE)
+    if judged.record and judged.record.confirmed:
+        return strip.replace(FAIL, STILL_BROKEN)
+    return strip.replace(FAIL, SUSPECTED) if judged.classification in UNDER_SUSPICION else strip

@@ -1,96 +1,25 @@
-"""Chooses the reruns that are still worth their cost."""
+"""Chooses the runs that are still worth their cost."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
 
-from gate.history.baseline import PASSES_TO_RECOVER
+from gate.history.model import Extent
 from gate.model.policy import Policy
-from gate.model.reason import Verdict
-from gate.model.run import RunRequest
-from gate.model.target import Capabilities
-from gate.rules.case_test import Proof, RerunBudget, Trial, odds_broken
-from gate.rules.classify import Classification, TestResult, results_of, runs_wanted
-from gate.rules.evidence import Evidence, Rerun
-from gate.rules.judge import UNSETTLED, Judgement, judge
-from gate.rules.recording import mostly_graded
-from gate.rules.suite_test import Loss
-
-# The most repeats a side, round by round. Most suspects clear at once; those that remain are worth less waiting.
-SINGLE_CASE_REPEATS = (2, 6, 12)
-WHOLE_RUN_REPEATS = (1, 2, 12)
-
-
-@dataclass(frozen=True)
-class Round:
-    """A side that is not run has no keys and no repeats. A platform that cannot choose cases runs them all."""
-
-    change_keys: tuple[str, ...]
-    change_repeats: int
-    base_keys: tuple[str, ...]
-    base_repeats: int
-
-    def cost(self, budget: RerunBudget) -> int:
-        if budget.chooses_cases:
-            return len(self.change_keys) * self.change_repeats + len(self.base_keys) * self.base_repeats
-        return budget.size * (self.change_repeats + self.base_repeats)
-
-
-def next_round(trials: Sequence[Trial], result: TestResult, budget: RerunBudget) -> Round | None:
-    wanted = _wanted_by_open_cases(trials, result, budget)
-    if wanted:
-        return _round_for_cases(wanted, budget)
-    if result.losses.finding is Loss.OPEN:
-        return _round_for_losses(trials, budget)
-    return None
-
-
-def _wanted_by_open_cases(trials: Sequence[Trial], result: TestResult, budget: RerunBudget) -> dict[str, Proof]:
-    """The likeliest break comes first."""
-    suspects = [trial for trial in trials if result.classifications.get(trial.key) is Classification.UNCONFIRMED]
-    suspects.sort(key=lambda trial: odds_broken(result.parameters, results_of(trial)), reverse=True)
-    wanted = {trial.key: runs_wanted(result.parameters, results_of(trial), budget) for trial in suspects}
-    return {key: proof for key, proof in wanted.items() if proof}
-
-
-def _round_for_cases(wanted: dict[str, Proof], budget: RerunBudget) -> Round:
-    """The likeliest break sets the repeats. If the budget is short they shrink, and then the least likely wait."""
-    schedule = SINGLE_CASE_REPEATS if budget.chooses_cases else WHOLE_RUN_REPEATS
-    most = schedule[min(budget.rounds_done, len(schedule) - 1)]
-    leader = next(iter(wanted.values()))
-    for limit in range(most, 0, -1):
-        planned = _round(wanted, min(leader.change, limit), min(leader.base, limit))
-        if planned.cost(budget) <= budget.left:
-            return planned
-    if leader.change and leader.base and budget.affordable > 1:
-        return _round(_first(wanted, budget.affordable // 2), 1, 1)
-    if leader.base:
-        return _round(_first(wanted, budget.affordable), 0, 1)
-    return _round(_first(wanted, budget.affordable), 1, 0)
-
-
-def _first(wanted: dict[str, Proof], count: int) -> dict[str, Proof]:
-    return dict(list(wanted.items())[:count])
-
-
-def _round(wanted: dict[str, Proof], change_repeats: int, base_repeats: int) -> Round:
-    change_keys = tuple(key for key, proof in wanted.items() if proof.change) if change_repeats else ()
-    base_keys = tuple(key for key, proof in wanted.items() if proof.base) if base_repeats else ()
-    return Round(change_keys, change_repeats, base_keys, base_repeats)
-
-
-def _round_for_losses(trials: Sequence[Trial], budget: RerunBudget) -> Round:
-    """Every case once more: on both sides if that is affordable, else on the side that has had fewer runs."""
-    keys = tuple(trial.key for trial in trials)
-    if not budget.runs_base:
-        return Round(keys, 1, (), 0)
-    if budget.left >= 2 * budget.size:
-        return Round(keys, 1, keys, 1)
-    if min(trial.base.runs for trial in trials) < min(trial.change.runs for trial in trials):
-        return Round((), 0, keys, 1)
-    return Round(keys, 1, (), 0)
-
+from gate.model.reason import Reason, Verdict
+from gate.model.run import Outcome, RunRequest
+from gate.rules.case_test import EXCUSING_LEAD
+from gate.rules.classify import TRIES_FOR_A_GRADE, Classification, JudgedCase, Need
+from gate.rules.evidence import Evidence, Rerun, mostly_graded
+from gate.rules.judge import Judgement, judge
+from gate.rules.threshold import runs_to_pool
 
 _FILLING_AT_ONCE = 5
+_LITERAL = {Reason.BELOW_THRESHOLD, Reason.CRITICAL_FAILED}
+_FOR_WANT_OF_GRADES = {Reason.UNGRADED, Reason.CRITICAL_UNGRADED, Reason.NO_BASELINE, Reason.REGRESSIONS_UNKNOWN}
+_OPEN = {*_FOR_WANT_OF_GRADES, Reason.TOO_LITTLE_EVIDENCE}
+"""The reasons that further runs can remove, or turn into a fail."""
+
+Wanted = list[tuple[JudgedCase | None, Need]]
+"""Needs, each with its case, or with None if it is the suite's."""
 
 
 def next_reruns(evidence: Evidence, judgement: Judgement, policy: Policy, room: int = 10**9) -> list[RunRequest]:
@@ -105,29 +34,22 @@ def next_reruns(evidence: Evidence, judgement: Judgement, policy: Policy, room: 
     filling = min(runs_to_fill(evidence, policy), _FILLING_AT_ONCE, room // max(evidence.size, 1))
     if filling:
         return [RunRequest(fills_history=True)] * filling
-    if not judgement.inquiry or not _worth_confirming(evidence, judgement, policy):
+    if policy.max_regressions is None or not evidence.size:
         return []
-    inquiry = judgement.inquiry
-    budget = replace(inquiry.budget, left=min(inquiry.budget.left, room))
-    planned = next_round(inquiry.trials, inquiry.result, budget)
-    if not planned and evidence.comparison.records:
-        planned = _round_for_recoveries(judgement, budget)
-    if not planned or planned.cost(budget) > budget.left:
-        return []
-    return _requests(planned, judgement, evidence.capabilities)
+    budget = min(evidence.budget(policy), room)
+    rounds = (_requests(wanted, evidence, budget) for wanted in _questions(evidence, judgement, policy) if wanted)
+    return next(filter(None, rounds), [])
 
 
 def runs_to_fill(evidence: Evidence, policy: Policy) -> int:
     """How many more whole runs `baseline-runs` asks for. None are bought while the platform grades too little."""
-    first = evidence.first
+    first, history = evidence.first, evidence.comparison.history
     fillers = [rerun.run for rerun in evidence.reruns if rerun.request.fills_history]
     if not first or not evidence.comparison.records or not all(map(mostly_graded, [first, *fillers])):
         return 0
-    held = (
-        evidence.comparison.baseline.runs(partial=first.partial or bool(first.missing))
-        if evidence.comparison.baseline
-        else 0
-    )
+    # Runs from before many losses count too, or one bad hour would have the whole history bought anew.
+    extents = {Extent.WHOLE, Extent.PART} if first.partial or first.missing else {Extent.WHOLE}
+    held = sum(run.extent in extents for run in history.runs) if history else 0
     return max(0, policy.baseline_runs - held - 1 - len(fillers))
 
 
@@ -136,15 +58,16 @@ def decided(evidence: Evidence, policy: Policy, pending: Sequence[Rerun]) -> boo
 
     A case counts only once all its results are in, so that stopping early changes no verdict.
     """
-    if evidence.comparison.records:
+    if evidence.comparison.records or any(not rerun.request.keys for rerun in pending if not rerun.run.finished):
         return False
-    history_keys = {case.key: case.history_key for case in evidence.first.cases} if evidence.first else {}
+    after = evidence.after(pending)
+    history_keys = {case.key: case.history_key for case in evidence.cases.values()}
     awaited = set()
-    for rerun in pending:
-        arrived = evidence.results(rerun)
-        ordered = (history_keys[key] for key in rerun.request.keys)
-        awaited |= {key for key in ordered if len(arrived[key]) < rerun.request.repeats}
-    judgement = judge(evidence.after(pending), policy)
+    for rerun, sample in zip(pending, after.samples[len(after.samples) - len(pending) :], strict=True):
+        if not rerun.run.finished:
+            requested = (history_keys[key] for key in rerun.request.keys)
+            awaited |= {key for key in requested if len(sample.results.get(key, ())) < rerun.request.repeats}
+    judgement = judge(after, policy)
     regressed = (
         each for each in judgement.cases if each.classification is Classification.REGRESSED and not each.quarantined
     )
@@ -153,37 +76,87 @@ def decided(evidence: Evidence, policy: Policy, pending: Sequence[Rerun]) -> boo
     return not awaited and judgement.verdict is Verdict.PASS
 
 
-def _worth_confirming(evidence: Evidence, judgement: Judgement, policy: Policy) -> bool:
-    if policy.max_regressions is None:
-        return False
+def _questions(evidence: Evidence, judgement: Judgement, policy: Policy) -> Iterator[Wanted]:
+    """What the open questions need, the most pressing first. A round serves one of them."""
+    reasons = {found.reason for found in judgement.findings}
     # The base branch settles every case, red or not, so that no pull request is blamed for one.
-    if evidence.comparison.records:
-        return True
-    return bool(judgement.findings) and all(found.reason in UNSETTLED for found in judgement.findings)
+    records = evidence.comparison.records
+    doubts = {each.doubt.reason for each in judgement.cases if each.doubt}
+    if judgement.pool and (records or reasons <= {Reason.BELOW_THRESHOLD, *_OPEN}):
+        yield [(None, Need(runs_to_pool(judgement.pool, judgement.cases, policy), whole=True))]
+    if records or (reasons and reasons <= _OPEN | doubts):
+        if _in_outage(evidence):
+            return
+        open_cases: Wanted = [(each, each.need) for each in judgement.cases if each.need]
+        suite: Wanted = [(None, judgement.suite.need)] if judgement.suite.need else []
+        # Whole runs serve the single cases too, but a case that has not passed yet may decide the check for less.
+        if any(each and not each.tally.passed for each, _ in open_cases):
+            yield open_cases
+        yield suite
+        yield open_cases
+        if reasons & _FOR_WANT_OF_GRADES:
+            yield _grades(evidence, judgement)
+    elif reasons <= _LITERAL | _OPEN and evidence.comparison.runs_base:
+        yield _consulting_the_base(evidence, judgement)
 
 
-def _round_for_recoveries(judgement: Judgement, budget: RerunBudget) -> Round | None:
-    broken = (each for each in judgement.cases if each.record and each.record.awaits_recovery)
-    hopeful = [each for each in broken if not each.quarantined and not each.tally.failed and each.tally.passed]
-    wanted = {
-        each.key: PASSES_TO_RECOVER - each.tally.passed for each in hopeful if each.tally.passed < PASSES_TO_RECOVER
-    }
-    if not wanted or not budget.affordable:
-        return None
-    price = len(wanted) if budget.chooses_cases else budget.size
-    repeats = min(max(wanted.values()), budget.left // price)
-    return Round(tuple(wanted), repeats, (), 0) if repeats else None
+def _in_outage(evidence: Evidence) -> bool:
+    """Whether the first run and its retry both had few grades, with no base to show that the change is the cause."""
+    if evidence.comparison.runs_base or not evidence.first or not evidence.reruns:
+        return False
+    return not mostly_graded(evidence.first) and not mostly_graded(evidence.reruns[-1].run)
 
 
-def _requests(planned: Round, judgement: Judgement, capabilities: Capabilities) -> list[RunRequest]:
-    """The change's come first. More repeats than one run can hold become several runs."""
-    platform_keys = {judged.key: judged.case.key for judged in judgement.cases}
-    requests = []
-    for of_base, keys, repeats in (
-        (False, planned.change_keys, planned.change_repeats),
-        (True, planned.base_keys, planned.base_repeats),
-    ):
-        chosen = tuple(dict.fromkeys(platform_keys[key] for key in keys))
-        for done in range(0, repeats if keys else 0, capabilities.most_repeats):
-            requests.append(RunRequest(chosen, min(repeats - done, capabilities.most_repeats), of_base))
-    return requests
+def _grades(evidence: Evidence, judgement: Judgement) -> Wanted:
+    """For the rules that only count grades. Which cases a run lost is not known, so those take a whole run."""
+    if evidence.run and evidence.run.missing and len(evidence.whole_runs(of_base=False)) < TRIES_FOR_A_GRADE:
+        return [(None, Need(1, whole=True))]
+    silent = (each for each in judgement.cases if each.case.outcome is Outcome.UNGRADED and not each.quarantined)
+    return [(each, Need(1)) for each in silent if 1 + len(each.repeats) < TRIES_FOR_A_GRADE]
+
+
+def _consulting_the_base(evidence: Evidence, judgement: Judgement) -> Wanted:
+    """The verdict is a fail already. These runs only tell whether the base does any better."""
+    reasons = {found.reason for found in judgement.findings}
+    if Reason.BELOW_THRESHOLD in reasons and not evidence.whole_runs(of_base=True):
+        return [(None, Need(base=1, whole=True))]
+    failed = (each for each in judgement.cases if each.critical and each.case.outcome is Outcome.FAILED)
+    need = Need(2, EXCUSING_LEAD) if evidence.chooses_cases else Need(base=1)
+    return [(each, need) for each in failed if not each.on_base and not each.added]
+
+
+def _requests(wanted: Wanted, evidence: Evidence, budget: int) -> list[RunRequest]:
+    """The likeliest break sets the repeats. If the budget is short, the least likely wait, and then repeats shrink."""
+    wanted = sorted(wanted, key=lambda pair: pair[1].odds, reverse=True)
+    alone = [(each, need) for each, need in wanted if each and not need.whole]
+    leader = wanted[0][1]
+    if not evidence.chooses_cases or leader.whole or not alone:
+        # A platform that cannot choose cases may still stop early, once it has run those that are named.
+        named = not evidence.capabilities.chooses_cases and len(alone) == len(wanted)
+        keys = [each.case.key for each, _ in alone if each and named]
+        change = min(leader.change, budget // evidence.size)
+        base = min(leader.base, budget // evidence.size - change)
+        return [*_split(keys, change, 1, of_base=False), *_split(keys, base, 1, of_base=True)]
+    change = next((need.change for _, need in alone if need.change), 0)
+    base = next((need.base for _, need in alone if need.base), 0)
+    if change + base > budget:
+        change = min(change, (budget + 1) // 2 if base else budget)
+        base = min(base, budget - change)
+    change_keys, base_keys = [], []
+    for each, need in alone:
+        budget -= change * bool(need.change) + base * bool(need.base)
+        if each is None or budget < 0:
+            break
+        change_keys += [each.case.key] if need.change else []
+        base_keys += [each.case.key] if need.base else []
+    most = evidence.capabilities.most_repeats
+    return [
+        *_split(change_keys, change if change_keys else 0, most, of_base=False),
+        *_split(base_keys, base if base_keys else 0, most, of_base=True),
+    ]
+
+
+def _split(keys: Sequence[str], repeats: int, most: int, *, of_base: bool) -> list[RunRequest]:
+    """More repeats than one run can hold become several runs."""
+    chosen = tuple(dict.fromkeys(keys))
+    return [RunRequest(chosen, min(repeats - done, most), of_base) for done in range(0, repeats, most)]

@@ -1,148 +1,124 @@
-"""The statistical test of the whole suite: it passes less often, though no single case is shown to be broken."""
+"""The test of the whole suite: do its cases pass less often, though none is shown to be broken?"""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from enum import Enum
-from functools import lru_cache
-from math import comb, exp, log, sqrt
+from math import sqrt
 
-from gate.history.model import Tally, total
-from gate.rules.case_test import REMEMBERED, Prior, RerunBudget, Trial, log_chance
+from gate.history.model import Tally
+from gate.model.policy import Policy
+from gate.rules.case_test import EXCUSING_LEAD, State
+from gate.rules.classify import Classification, JudgedCase, Need, usable_history
+from gate.rules.evidence import Evidence, tally_in
 
-# Fewer cases than this are not "many".
+HARMLESS_DROP = 0.03
+"""The fall in the pass rate that a harmless edit is allowed."""
+VARIANCE = 1 / 8
+"""Of one result, as among real agents. Were it estimated, another failure could lower the score."""
+BLOCKING_Z, CONFIRMING_Z, OPEN_Z = 3.0, 2.0, 1.0
+SUSPECTS_Z = 1.5
 FEWEST_CASES = 3
+"""Fewer than this are not "many"."""
 
-
-def mantel_haenszel_z(pairs: Sequence[tuple[Tally, Tally]]) -> float:
-    """The Mantel-Haenszel statistic: the change's excess of failures, in standard deviations."""
-    excess = variance = 0.0
-    worse = 0
-    for base, change in pairs:
-        both = base.plus(change)
-        expected = both.failed * change.runs / both.runs
-        excess += change.failed - expected
-        variance += base.runs * change.runs * both.passed * both.failed / (both.runs**2 * (both.runs - 1))
-        if change.failed > expected:
-            worse += 1
-    if worse < FEWEST_CASES:
-        return 0.0
-    return excess / sqrt(variance)
-
-
-# The loss that is looked for: this share of the cases passes half as often.
-HARMED_SHARE = 1 / 3
-# No case multiplies the odds by more, so that it takes several to convict.
-LARGEST_FACTOR = 10.0
-# Strict, since its false blocks add to those of the single cases.
-CONVICTING_LOG_ODDS = log(200)
-# Enough to stop trusting the history where the base can be run instead.
-STRAYING_LOG_ODDS = log(10)
-# Below this, another run of the whole suite is not worth its cost.
-OPEN_LOG_ODDS = log(1)
-# How far the change must trail the base, in standard deviations: alone, beside a convicting history, to go on.
-CONVICTING_GAP, CONFIRMING_GAP, OPEN_GAP = 3.0, 2.0, 1.5
-
-
-class Loss(Enum):
-    CONVICTED = "convicted"
-    OPEN = "open"
-    NO = "no"
+Tallies = Mapping[str, Tally]
+"""Results by case."""
 
 
 @dataclass(frozen=True)
-class Losses:
-    """With the results of the same cases before and after, free of the repeats' leaning towards failures."""
+class Drop:
+    """The mean pass rates of the cases that have results on both sides."""
 
-    finding: Loss
-    cases: int
-    before: Tally
-    after: Tally
+    cases: int = 0
+    before: float = 0
+    after: float = 0
+    z: float = 0
+    """By how many standard errors the fall exceeds a harmless one."""
 
 
-def weigh_losses(settled: Sequence[Trial], pending: Sequence[Trial], prior: Prior, budget: RerunBudget) -> Losses:
-    """Pending cases may yet be convicted one by one, so they can keep the question open but cannot decide it."""
-    trials = [*settled, *pending]
-    if _convicts(settled, prior, budget):
-        finding = Loss.CONVICTED
-    elif _worth_more_runs(trials, prior, budget):
-        finding = Loss.OPEN
+def drop_of(before: Tallies, runs: Sequence[Tallies], spared: int = 0) -> Drop:
+    """`spared` leaves out that many cases, those that fell most."""
+    pairs = [(before[key], tally) for key, tally in pooled(runs).items() if key in before]
+    rates = [(old.passed / old.runs, new.passed / new.runs, old, new) for old, new in pairs if old.runs and new.runs]
+    if spared:
+        rates = sorted(rates, key=lambda rate: rate[1] - rate[0])[spared:]
+    if not rates:
+        return Drop()
+    old_rate = sum(rate[0] for rate in rates) / len(rates)
+    new_rate = sum(rate[1] for rate in rates) / len(rates)
+    error = sqrt(VARIANCE * sum(1 / old.runs + 1 / new.runs for _, _, old, new in rates)) / len(rates)
+    return Drop(len(rates), old_rate, new_rate, (old_rate - new_rate - HARMLESS_DROP) / error)
+
+
+def pooled(runs: Sequence[Tallies]) -> Tallies:
+    if len(runs) == 1:
+        return runs[0]
+    tallies: dict[str, Tally] = {}
+    for run in runs:
+        for key, tally in run.items():
+            tallies[key] = tallies[key].plus(tally) if key in tallies else tally
+    return tallies
+
+
+@dataclass(frozen=True)
+class SuiteTest:
+    state: State = State.CLEARED
+    drop: Drop = Drop()
+    need: Need | None = None
+
+
+def suite_test(cases: Sequence[JudgedCase], evidence: Evidence, policy: Policy) -> SuiteTest:
+    """It counts whole runs only, since repeats are chosen for their failures."""
+    comparison, allowed = evidence.comparison, policy.max_regressions or 0
+    regressed = sum(each.classification is Classification.REGRESSED and not each.quarantined for each in cases)
+    tested = [each for each in cases if not each.quarantined and each.classification is not Classification.REGRESSED]
+    # The cases that `max-regressions` still tolerates are left out, as those that fell most.
+    spared = max(allowed - regressed, 0)
+    if sum(each.tally.failed > 0 for each in tested) < max(FEWEST_CASES, spared + 1):
+        return SuiteTest()
+    history = {each.key: usable_history(each.record, comparison) for each in tested}
+    runs, base_runs = (
+        [{key: sample.tallies[key] for key in history if key in sample.results} for sample in samples]
+        for samples in (evidence.whole_runs(of_base=False), evidence.whole_runs(of_base=True))
+    )
+    has_history = 2 * sum(tally.runs > 0 for tally in history.values()) > len(history)
+    if has_history or base_runs or not comparison.runs_base:
+        state, drop = _state(history, base_runs, runs, spared, runs_base=comparison.runs_base)
     else:
-        finding = Loss.NO
-    pairs = _fresh_pairs(trials, budget) if budget.runs_base else _history_pairs(trials, budget)
-    return Losses(finding, len(pairs), total(before for before, _ in pairs), total(after for _, after in pairs))
+        state, drop = _state_of_suspects(tested), Drop()
+    if state is State.BROKEN and any(each.need and not each.tally.passed for each in tested):
+        # Cases that may yet be shown broken one by one are no small losses.
+        state = State.LIKELY
+    if state in (State.CLEARED, State.BROKEN):
+        return SuiteTest(state, drop)
+    # Beside a history, the base only confirms what that has shown.
+    wants_base = comparison.runs_base and (not has_history or (state is State.LIKELY and len(runs) > 1))
+    if wants_base and len(base_runs) < len(runs):
+        need = Need(base=len(runs) - len(base_runs), whole=True)
+    else:
+        need = Need(change=max(len(runs) - 1, 1), whole=True)
+    return SuiteTest(state, drop, need if evidence.budget(policy) >= evidence.size else None)
 
 
-def strays_from_history(trials: Sequence[Trial], prior: Prior) -> bool:
-    """Whether many cases now do worse than their history, which the change or a drift could have caused."""
-    return _many_failed(trials) and _log_odds(trials, prior) >= STRAYING_LOG_ODDS
+def _state(
+    history: Tallies, base_runs: Sequence[Tallies], runs: Sequence[Tallies], spared: int, *, runs_base: bool
+) -> tuple[State, Drop]:
+    before = pooled([history, *base_runs])
+    drop = drop_of(before, runs, spared)
+    if drop.z < OPEN_Z:
+        return State.CLEARED, drop
+    if len(runs) > 1:
+        # A bad minute spoils one run, so the fall must show whichever run is left out.
+        least = min(drop_of(before, [*runs[:place], *runs[place + 1 :]], spared).z for place in range(len(runs)))
+        fresh = drop_of(pooled(base_runs), runs, spared).z
+        if least < 0 or fresh < 0:
+            return State.CLEARED, drop
+        if least >= BLOCKING_Z and (fresh >= CONFIRMING_Z or not runs_base):
+            return State.BROKEN, drop
+    return State.LIKELY if drop.z >= BLOCKING_Z else State.POSSIBLE, drop
 
 
-def _many_failed(trials: Sequence[Trial]) -> bool:
-    return sum(trial.change.failed > 0 for trial in trials) >= FEWEST_CASES
-
-
-def _convicts(trials: Sequence[Trial], prior: Prior, budget: RerunBudget) -> bool:
-    history_convicts = _log_odds(trials, prior) >= CONVICTING_LOG_ODDS
-    if not budget.runs_base:
-        # With a short history the odds lean on the prior. The gap does not.
-        pairs = [(trial.history, trial.change) for trial in trials if trial.history.runs and trial.change.runs]
-        return history_convicts and mantel_haenszel_z(pairs) >= CONFIRMING_GAP
-    needed = CONFIRMING_GAP if history_convicts else CONVICTING_GAP
-    return mantel_haenszel_z(_fresh_pairs(trials, budget)) >= needed
-
-
-def _worth_more_runs(trials: Sequence[Trial], prior: Prior, budget: RerunBudget) -> bool:
-    if budget.affordable == 0 or budget.left < budget.size:
-        return False
-    if not _many_failed(trials):
-        return False
-    if budget.runs_base and all(trial.base.runs for trial in trials):
-        return mantel_haenszel_z(_fresh_pairs(trials, budget)) >= OPEN_GAP
-    if _log_odds(trials, prior) > OPEN_LOG_ODDS:
-        return True
-    return budget.runs_base and mantel_haenszel_z(_fresh_pairs(trials, budget)) >= OPEN_GAP
-
-
-def _log_odds(trials: Sequence[Trial], prior: Prior) -> float:
-    """The odds of the loss against no change, by the history. Choosing which cases to repeat does not bias them."""
-    return sum(_log_factor(prior, trial.history, trial.change) for trial in trials)
-
-
-@lru_cache(REMEMBERED)
-def _log_factor(prior: Prior, history: Tally, change: Tally) -> float:
-    if history.runs == 0:
-        return 0.0
-    expected = prior.after(history)
-    same = log_chance(expected, change)
-    # Passing half as often is like tossing a coin at each run, and failing on tails whatever the agent did.
-    halved = 0.0
-    for own_failures in range(change.failed + 1):
-        log_tosses = log(comb(change.failed, own_failures)) - change.runs * log(2)
-        log_ratio = log_tosses + log_chance(expected, Tally(change.passed, own_failures)) - same
-        halved += exp(min(log_ratio, log(LARGEST_FACTOR / HARMED_SHARE)))
-    return log(min(1 - HARMED_SHARE + HARMED_SHARE * halved, LARGEST_FACTOR))
-
-
-def _fresh_pairs(trials: Sequence[Trial], budget: RerunBudget) -> list[tuple[Tally, Tally]]:
-    """Where only suspects were run on the base, the failure that singled each out must not count against it."""
-    compared = [trial for trial in trials if trial.base.runs]
-    singled_out = budget.chooses_cases and len(compared) < len(trials)
-    pairs = [(trial.base, _without_first_failure(trial) if singled_out else trial.change) for trial in compared]
-    return [(base, change) for base, change in pairs if change.runs]
-
-
-def _history_pairs(trials: Sequence[Trial], budget: RerunBudget) -> list[tuple[Tally, Tally]]:
-    compared = [trial for trial in trials if trial.history.runs and trial.change.runs]
-    return [(trial.history, _first_result(trial) if budget.chooses_cases else trial.change) for trial in compared]
-
-
-def _without_first_failure(trial: Trial) -> Tally:
-    if trial.failed_first:
-        return Tally(trial.change.passed, trial.change.failed - 1)
-    return trial.change
-
-
-def _first_result(trial: Trial) -> Tally:
-    if trial.failed_first or trial.change.passed == 0:
-        return Tally(failed=1)
-    return Tally(passed=1)
+def _state_of_suspects(cases: Sequence[JudgedCase]) -> State:
+    """Without a history, the first repeats on both sides tell whether whole runs of the base are worth their cost."""
+    suspects = [each for each in cases if each.on_base and each.repeats]
+    base = {each.key: tally_in(each.on_base[:EXCUSING_LEAD]) for each in suspects}
+    change = {each.key: tally_in(each.repeats[:2]) for each in suspects}
+    return State.POSSIBLE if drop_of(base, [change]).z >= SUSPECTS_Z else State.CLEARED

@@ -1,7 +1,8 @@
 """`min-pass-rate`, in exact arithmetic."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from statistics import fmean, stdev
@@ -10,7 +11,9 @@ from gate.history.baseline import Baseline
 from gate.history.model import FAIL, SUSPECTED, tally_of
 from gate.model.policy import Policy
 from gate.model.reason import Finding, Reason, finding
-from gate.rules.classify import JudgedCase
+from gate.model.run import Outcome
+from gate.rules.classify import OF_THE_BASE, Classification, JudgedCase
+from gate.rules.evidence import Evidence
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,16 +34,71 @@ def passes_needed(counts: Counts, policy: Policy) -> int:
     return math.ceil(Fraction(policy.min_pass_rate) * counts.total / 100)
 
 
-def threshold_rule(counts: Counts, policy: Policy) -> Iterator[Finding]:
-    needed = passes_needed(counts, policy)
+def counts_of(outcomes: Iterable[Outcome], total: int) -> Counts:
+    """What is missing of `total` is ungraded."""
+    found = Counter(outcomes)
+    passed, failed = found[Outcome.PASSED], found[Outcome.FAILED]
+    return Counts(passed, failed, total - passed - failed)
+
+
+_MOST_POOLED_RUNS = 5
+_LUCKY_DEVIATIONS = 3
+"""A miss by more standard errors than this is no bad luck."""
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The whole runs that the threshold judges together."""
+
+    counts: Counts
+    runs: int = 1
+
+
+def pool_of(first: Counts, cases: Sequence[JudgedCase], evidence: Evidence, policy: Policy) -> Pool:
+    """The first run, and with `max-regressions` the next ones for as long as the threshold is missed."""
+    pool = Pool(first)
+    if policy.max_regressions is None:
+        return pool
+    for sample in evidence.whole_runs(of_base=False)[1:_MOST_POOLED_RUNS]:
+        if not _misses(pool.counts, policy):
+            break
+        results = (sample.results.get(each.key) for each in cases if not each.quarantined)
+        counts = counts_of((found[0].outcome for found in results if found), first.total)
+        # A run with gaps would turn a miss into a doubt.
+        pool = Pool(pool.counts + Counts(counts.passed, counts.failed), pool.runs + 1)
+    return pool
+
+
+def _misses(counts: Counts, policy: Policy) -> bool:
+    return counts.passed + counts.ungraded < passes_needed(counts, policy)
+
+
+def runs_to_pool(pool: Pool, cases: Sequence[JudgedCase], policy: Policy) -> int:
+    """How many more whole runs a miss is worth now: none, unless luck could explain it and they could make it good."""
+    counts, left = pool.counts, _MOST_POOLED_RUNS - pool.runs
+    if not _misses(counts, policy):
+        return 0
+    rate = float(policy.min_pass_rate) / 100
+    shortfall = rate * counts.total - counts.passed - counts.ungraded
+    counted = [each for each in cases if not each.quarantined]
+    hopeless = sum(each.classification in (Classification.REGRESSED, *OF_THE_BASE) for each in counted)
+    most_gain = left * (len(counted) * (1 - rate) - hopeless)
+    if shortfall > min(_LUCKY_DEVIATIONS * math.sqrt(counts.total * rate * (1 - rate)), most_gain + 1e-9):
+        return 0
+    return min(max(pool.runs - 1, 1), left)
+
+
+def threshold_rule(pool: Pool, policy: Policy) -> Iterator[Finding]:
+    counts, needed = pool.counts, passes_needed(pool.counts, policy)
+    must = f"{needed} of {counts.total} cases must pass"
+    if pool.runs > 1:
+        must = f"Over {pool.runs} runs, {needed} of {counts.total} results must pass"
     if not counts.total:
         yield finding(Reason.EMPTY_SUITE)
-    elif counts.passed + counts.ungraded < needed:
-        cause = f"{needed} of {counts.total} cases must pass, and {counts.failed} failed."
-        yield finding(Reason.BELOW_THRESHOLD, cause=cause)
+    elif _misses(counts, policy):
+        yield finding(Reason.BELOW_THRESHOLD, cause=f"{must}, and {counts.failed} failed.")
     elif counts.passed < needed:
-        cause = f"{needed} of {counts.total} cases must pass. {counts.passed} did, and {counts.ungraded} had no grade."
-        yield finding(Reason.UNGRADED, cause=cause)
+        yield finding(Reason.UNGRADED, cause=f"{must}. {counts.passed} did, and {counts.ungraded} had no grade.")
 
 
 _FEWEST_RUNS, _FEWEST_MISSES = 5, 2

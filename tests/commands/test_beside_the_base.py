@@ -91,7 +91,7 @@ def test_on_chatvia_the_sides_take_turns_on_the_staging_agent_alone(virtual):
     repository.push(history_file="eval-history.json", baseline_runs=10)
     repository.agent.behaviour = lambda prompt: [replace(case, seconds=1) for case in suite_under(prompt)]
     job = repository.pull_request({FILE: BAD})
-    assert (job.reason, texts(job)) == ("regressions", [BAD.strip(), BAD.strip(), GOOD.strip()])
+    assert (job.reason, texts(job)) == ("regressions", [BAD.strip()] * 4 + [GOOD.strip()] * 2)
     assert set(world.simulator.writes) == {STAGING} and AGENT not in {run.agent_id for run in job.runs}
 
 
@@ -116,7 +116,7 @@ def test_an_old_job_that_passes_again_does_not_mend_main(virtual):
     assert repository.push({FILE: BAD}).reason == "regressions"
     assert repository.run(old).ran.code == 0
     job = repository.pull_request({FILE: BAD + "Be kind."})
-    assert (job.ran.code, len(job.runs)) == (0, 1) and "already broken" in job.ran.summary
+    assert job.ran.code == 0 and "already broken" in job.ran.summary
 
 
 def test_a_base_that_cannot_be_read_costs_nothing_unless_a_history_stands_in(virtual):
@@ -134,7 +134,7 @@ def test_base_file_serves_where_there_is_no_forge(virtual):
     world = virtual("", "elevenlabs")
     prepared(world)
     inputs = {"instructions_file": world.write("new.md", BAD), "max_regressions": 0, "min_pass_rate": 0}
-    assert "Set history-file, or base-file" in world.cli(**inputs).log
+    assert "something to compare with" in world.cli(**inputs).log
     ran = world.cli(**inputs, base_file=world.write("old.md", GOOD))
     assert ran.code == 1 and f"Before: ANSWER: {GOOD}" in ran.log
 
@@ -173,12 +173,10 @@ def test_a_case_that_the_change_may_have_fixed_is_named(virtual):
     def trading(prompt):
         return [*suite_under(prompt), Exchange("Short refunds", "pass" if "14 days" in prompt else "fail")]
 
-    repository = prepared(virtual("", "chatvia"), confirm_runs=5)
+    repository = prepared(virtual("", "chatvia"))
     repository.agent.behaviour = trading
     repository.push(history_file="eval-history.json", baseline_runs=10)
-    assert (
-        "passing here, in too few runs to be sure: `Short refunds`" in repository.pull_request({FILE: BAD}).ran.summary
-    )
+    assert "Fixed by this change: `Short refunds`" in repository.pull_request({FILE: BAD}).ran.summary
 
 
 def test_two_suites_cannot_share_a_staging_agent(virtual):

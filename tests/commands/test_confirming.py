@@ -26,18 +26,21 @@ def steady(world, size=3):
     [
         (["PPP"], {}, "threshold-met", "0", 1),
         (["FPP", "PPP"], {}, "threshold-met", "0", 2),
-        (["FPP"], {}, "regressions", "1", 2),
+        (["FPP"], {}, "regressions", "1", 4),
         (["FFP", "PFP"], {"max_regressions": 1}, "threshold-met", "1", 2),
         (["FPP"], {"max_regressions": 1}, "threshold-met", "1", 1),
         (["FPP"], {"max_regressions": None}, "threshold-met", "1", 1),
         (["FPP"], {"quarantine": "Case 1"}, "threshold-met", "0", 1),
         (["FPP"], {"confirm_runs": 0}, "too-little-evidence", "1", 1),
-        (["FPP", "?PP", "FPP"], {}, "regressions", "1", 3),
+        (["FPP", "?PP", "FPP"], {}, "regressions", "1", 5),
         (["FPP", "?PP"], {}, "regressions-unknown", "1", 3),
-        (["?PP"], {}, "regressions-unknown", "0", 1),
-        (["---"], {}, "regressions-unknown", "0", 1),
-        (["-PP"], {}, "regressions-unknown", "0", 1),
-        (["FPP", "PPP"], {"min_pass_rate": 90}, "below-threshold", "1", 1),
+        (["?PP", "PPP"], {}, "threshold-met", "0", 2),
+        (["?PP"], {}, "regressions-unknown", "0", 3),
+        (["---"], {}, "regressions-unknown", "0", 2),
+        (["-PP", "PPP"], {}, "threshold-met", "0", 2),
+        (["-PP"], {}, "regressions-unknown", "0", 3),
+        (["FPP", "PPP"], {"min_pass_rate": 80}, "threshold-met", "0", 2),
+        (["FPP", "PPP"], {"min_pass_rate": 100}, "below-threshold", "1", 1),
         (["FPP", "PPP"], {"critical": "Case 1"}, "critical-failed", "1", 1),
     ],
     ids=str,
@@ -97,20 +100,20 @@ def test_the_platforms_own_repeats_are_used(virtual, platform):
 def test_a_short_history_is_neither_guilt_nor_innocence(virtual):
     ran = with_history(virtual("F" + "P" * 19), *["P"] * 20).action(**GATED)
     assert ran.outcome == (3, "inconclusive", "too-little-evidence")
-    assert "baseline-runs" in ran.summary and "passed 1 of 1 time on the base branch, 0 of 3 here" in ran.summary
+    assert "baseline-runs" in ran.summary and "passed 1 of 1 time on the base branch, 0 of 9 here" in ran.summary
 
 
-def test_a_case_still_under_suspicion_is_named_at_the_top_of_a_green_report(virtual):
-    world = with_history(virtual("F" + "P" * 19), "PPFPPPPPPP", *["P" * 10] * 19)
+def test_a_case_that_was_not_run_again_is_not_called_flaky(virtual):
+    world = with_history(virtual("F" + "P" * 19), "PFFPPFPPFP", *["P" * 10] * 19)
     ran = world.action(**GATED)
-    assert ran.code == 0 and "not enough to block: Case 1" in ran.summary.partition("<details>")[0]
+    assert ran.code == 0 and "Case 1" in ran.summary and "flaky" not in ran.summary
 
 
 def test_many_small_losses_are_caught(virtual):
     world = with_history(virtual("FPP" * 10), *["P" * 30] * 30)
     world.agent.later = [cases("PFP" * 10), cases("PPF" * 10)]
     ran = world.action(**GATED)
-    assert ran.outcome == (1, "fail", "many-losses") and "100% of their runs on the base and 66% here" in ran.summary
+    assert ran.outcome == (1, "fail", "many-losses") and "100% of their runs on the base and 67% here" in ran.summary
 
 
 def test_a_threshold_that_main_often_misses_is_pointed_out(virtual):
@@ -142,7 +145,6 @@ def test_the_report_tells_what_broke_from_what_did_not(virtual):
         "❌ **Case 3** · passed 10 of 10 times on the base branch, 0 of ",
         "❔ **Case 7** · ungraded",
         "🚧 Case 1 · already broken",
-        "🎲 Case 2 · flaky · passed 5 of 10 times",
         "💤 Case 6 · quarantined",
         "ready to leave `quarantine`: `Case 5`",
         "New: `Added`",

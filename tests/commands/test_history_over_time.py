@@ -57,8 +57,8 @@ def test_an_old_job_with_its_own_server_does_not_mend_main(virtual):
 
 def test_a_blip_on_a_commit_that_once_broke_is_no_new_break(virtual):
     repository = established(virtual(SOUND, "elevenlabs"))
-    for runs in ([BROKEN], [SOUND], [BROKEN, SOUND]):
-        assert turn(repository, *runs).start("schedule").reason == "regressions"
+    reasons = [turn(repository, *runs).start("schedule").reason for runs in ([BROKEN], [SOUND], [BROKEN, SOUND])]
+    assert reasons == ["regressions", "threshold-met", "threshold-met"]
     turn(repository, SOUND).push()
     assert turn(repository, BROKEN).pull_request().reason == "regressions"
 

@@ -11,5 +11,5 @@ def test_a_month_does_no_harm(seed):
 
 
 def test_the_model_notices_a_history_that_forgets_breaks(monkeypatch):
-    monkeypatch.setattr("gate.rules.recording._failure_mark", lambda judged: "F")
+    monkeypatch.setattr("gate.rules.recording._flagged", lambda strip, judged: strip.replace("F", "P"))
     assert any(month(seed)[0] for seed in range(4))
