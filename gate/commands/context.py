@@ -20,8 +20,8 @@ from gate.stores.interface import HistoryStore, LoadedHistory
 
 T = TypeVar("T")
 
-_FORGE_SECONDS = 30
-"""The longest wait for an answer before a run starts."""
+_FORGE_SECONDS = 45
+"""The longest wait for an answer before a run starts. It leaves room for three slow tries."""
 _HEAD_START_SECONDS = 0.03
 """For the platform's first request, which loading the forge's client would hold up."""
 
@@ -74,7 +74,7 @@ class Context:
             try:
                 return await self.ask(self.store.load(await self.ci))
             except ForgeError as error:
-                cause = "The history artifact could not be fetched."
+                cause = "The history could not be fetched."
                 raise GateError(Reason.HISTORY_UNAVAILABLE, cause=cause, remedy=str(error)) from None
 
         return background(load())

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from gate.forge.github import artifacts, publishing, repository
 from gate.forge.github.artifacts import Artifact, Trust
-from gate.forge.github.client import Client, in_thread, load_pygithub
+from gate.forge.github.client import TOO_SLOW, Client, in_thread, load_pygithub
 from gate.forge.github.event import Event, read_event
 from gate.forge.github.publishing import StickyComment
 from gate.forge.interface import ForgeError, Post, PublishOptions
@@ -53,6 +53,10 @@ class GitHub:
     async def tested_file(self, path: str) -> bytes | None:
         event = await asyncio.shield(self._located)
         return await in_thread(lambda: repository.read_tested_file(self._client(event), path))
+
+    async def call(self, work: Callable[[Client], T]) -> T:
+        """For the history's stores, which make their own requests."""
+        return await in_thread(lambda: work(self._client(self._event)))
 
     async def artifacts(self, name: str | None, branch: str) -> list[Artifact]:
         """Those that may be the branch's, newest first. Without a name, the recent ones of any gate."""
@@ -138,7 +142,7 @@ class GitHub:
                 async with deadline.guard():
                     await asyncio.wait([job], timeout=deadline.remaining * share)
         if not job.done():
-            raise ForgeError("GitHub did not answer in time. Re-run the job once GitHub has recovered.")
+            raise ForgeError(TOO_SLOW)
         return job.result()
 
     async def _find_comment(self) -> StickyComment | None:

@@ -24,16 +24,26 @@ from gate.runtime.network import Network
 
 T = TypeVar("T")
 
-REQUEST_SECONDS = 5
+REQUEST_SECONDS = 12
+"""GitHub allows itself 10 s for a reply."""
 RETRY_PAUSES = (0.5, 1.0)
+TOO_SLOW = "GitHub did not answer in time. Re-run the job once GitHub has recovered."
 _MOST_PAGES = 50
+_MOST_ERROR_BYTES = 4096
 _IMPORTING = threading.Lock()
 
 
 class HttpError(Exception):
-    def __init__(self, status: int, message: str = "") -> None:
+    def __init__(self, status: int, message: str, headers: Mapping[str, Any]) -> None:
         super().__init__(status)
         self.status, self.message = status, message
+        # A rate limit is often a 403, which only its message or its headers tell from a missing permission.
+        asks_to_wait = status == 403 and ("retry-after" in headers or headers.get("x-ratelimit-remaining") == "0")
+        self.is_rate_limit = status == 429 or asks_to_wait or "rate limit" in message.lower()
+
+
+class _StorageError(Exception):
+    """The host that holds a download refused it. That host never sees the token, so no permission is at fault."""
 
 
 @dataclass
@@ -47,8 +57,12 @@ class Client:
     def get(self, path: str, query: Mapping[str, Any] | None = None) -> Any:
         return self._request("GET", self._in_repository(path), query)[1]
 
+    def request(self, method: str, path: str, body: Mapping[str, Any]) -> Any:
+        return self._request(method, self._in_repository(path), body=body)[1]
+
     def send(self, method: str, path: str, body: Mapping[str, Any]) -> None:
-        _, stored = self._request(method, self._in_repository(path), body=body)
+        """For a write whose reply is the stored object, with its id."""
+        stored = self.request(method, path, body)
         # PyGithub takes a redirect or a proxy's page for success.
         if not isinstance(stored, dict) or "id" not in stored:
             raise ForgeError("GitHub's reply was not understood. Check that GITHUB_API_URL is the API's own address.")
@@ -89,6 +103,11 @@ class Client:
                     signed = f"{url}/raw?{redirected.url.query.decode()}"
                     redirected = http.build_request("GET", signed, timeout=REQUEST_SECONDS)
                 response = http.send(redirected, stream=True, follow_redirects=True)
+                if not response.is_success and response.status_code not in (404, 410):
+                    raise _StorageError(response.status_code)
+            if not response.is_success:
+                message = _read(response, _MOST_ERROR_BYTES).decode(errors="replace")
+                raise HttpError(response.status_code, message, response.headers)
             return _read(response, most)
 
     @property
@@ -119,12 +138,10 @@ class Client:
             return github.requester.requestJsonAndCheck(method, path, dict(query or {}), input=body)
         except GithubException as error:
             message = str(error.data.get("message")) if isinstance(error.data, dict) else ""
-            raise HttpError(error.status, message) from None
+            raise HttpError(error.status, message, error.headers or {}) from None
 
 
 def _read(response: httpx.Response, most: int) -> bytes:
-    if not response.is_success:
-        raise HttpError(response.status_code)
     content = bytearray()
     for chunk in response.iter_bytes():
         content += chunk
@@ -134,8 +151,7 @@ def _read(response: httpx.Response, most: int) -> bytes:
 
 
 def is_forbidden(error: HttpError) -> bool:
-    """A rate limit is a 403 too."""
-    return error.status == 403 and not is_rate_limit(error.status, error.message)
+    return error.status == 403 and not error.is_rate_limit
 
 
 def attempt(action: Callable[[], T], permission: str) -> T:
@@ -145,7 +161,9 @@ def attempt(action: Callable[[], T], permission: str) -> T:
         try:
             return action()
         except HttpError as error:
-            failure, transient = explain(error.status, error.message, permission), error.status >= 500
+            failure, transient = explain(error, permission), error.status >= 500
+        except _StorageError as error:
+            failure, transient = ForgeError(f"GitHub's file storage answered HTTP {error}. Re-run the job."), True
         except GateError as error:
             failure, transient = ForgeError(error.finding.cause), False
         except (httpx.HTTPError, ssl.SSLError) as error:
@@ -160,21 +178,19 @@ def _unreachable(error: Exception) -> tuple[ForgeError, bool]:
     """The failure, and whether another try may help."""
     if "CERTIFICATE_VERIFY_FAILED" in str(error):
         return ForgeError("GitHub's certificate is not trusted. Name its CA's bundle in SSL_CERT_FILE."), False
-    failure = ForgeError(f"GitHub could not be reached ({type(error).__name__}). Check the runner's network.")
-    # After a timeout a POST may still land, too late for the next try to see it.
-    return failure, not isinstance(error, httpx.TimeoutException)
+    if isinstance(error, httpx.ReadTimeout | httpx.WriteTimeout):
+        # After a timeout a write may still land, too late for the next try to see it.
+        return ForgeError(TOO_SLOW), error.request.method == "GET"
+    return ForgeError(f"GitHub could not be reached ({type(error).__name__}). Check the runner's network."), True
 
 
-def is_rate_limit(status: int, message: str) -> bool:
-    return status == 429 or "rate limit" in message.lower()
-
-
-def explain(status: int, message: str, permission: str) -> ForgeError:
-    if is_rate_limit(status, message):
+def explain(error: HttpError, permission: str) -> ForgeError:
+    status = error.status
+    if error.is_rate_limit:
         return ForgeError(
             "GitHub's rate limit was reached. Re-run later, or pass a github-token with its own allowance."
         )
-    if "locked" in message.lower():
+    if "locked" in error.message.lower():
         return ForgeError("The pull request is locked. Unlock it, or set comment-mode: never.")
     if status == 401:
         return ForgeError("GitHub refused the token. Pass a valid github-token.")
