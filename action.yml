@@ -6,7 +6,8 @@ branding:
   color: green
 inputs:
   platform:
-    description: Required. One of `chatvia`, `responsecx`, `elevenlabs`, `retell`, `vapi`, `mastra`.
+    description: Required. One of `promptfoo`, `pytest`, `command`, `chatvia`, `responsecx`, `elevenlabs`, `retell`,
+      `vapi`, `mastra`.
   agent-id:
     description: The agent. Required on a hosted platform.
   name:
@@ -76,6 +77,12 @@ inputs:
     default: ${{ github.token }}
   config:
     description: YAML file with shared settings at the top and a `suites` list.
+  command:
+    description: 'promptfoo, pytest, command: A shell line that runs the suite, with your own arguments. Unset, it is
+      `promptfoo eval` or `pytest`.'
+  setup-command:
+    description: 'promptfoo, pytest, command: Run once in the base''s checkout, to install and build all that the base
+      needs, such as `npm ci` or `uv sync`. Unset, the base uses what is installed for the change.'
   staging-agent-id:
     description: 'Chatvia: the agent that the gate overwrites with `instructions-file`, and whose cases it runs. Its
       name must hold the word "staging". `agent-id` is then only read.'

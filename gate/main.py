@@ -15,6 +15,7 @@ from gate.model.reason import UNDECIDED, Finding, Verdict
 from gate.model.text import Redactor
 from gate.runtime.log import Log
 from gate.runtime.network import Network
+from gate.runtime.process import secret_values
 from gate.runtime.signals import Signals
 from gate.settings import flags, inputs
 from gate.settings.resolve import resolve
@@ -39,7 +40,7 @@ def main(
             return int(stop.code or 0)
         given["github-token"] = environ.get("GITHUB_TOKEN", "") if environ.get("GITHUB_ACTIONS") == "true" else ""
     in_actions = command != "demo" and (argv is None or environ.get("GITHUB_ACTIONS") == "true")
-    redactor = Redactor(inputs.secrets(environ))
+    redactor = Redactor([*inputs.secrets(environ), *secret_values(environ)])
     live = stdout.isatty() and environ.get("TERM") != "dumb"
     colour, debug = live and not environ.get("NO_COLOR"), environ.get("RUNNER_DEBUG") == "1"
     log = Log(stdout, redactor, actions=in_actions, live=live, colour=colour, debug=debug)
@@ -54,7 +55,7 @@ def main(
         settings = resolve(given, environ, in_actions=in_actions, in_container=in_container, errors=errors)
         network, token = Network.of(environ), settings.access.github_token
         service = forge.connect(environ, token, network, in_actions=in_actions, has_terminal=has_terminal)
-        context = Context(settings, service, stores.choose(settings, service, redactor, log), network, log)
+        context = Context(settings, service, stores.choose(settings, service, redactor, log), network, log, environ)
         if command == "check":
             return await check(context, signals)
         return (await run(context, redactor, signals)).exit_code

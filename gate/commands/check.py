@@ -25,7 +25,7 @@ async def check(context: Context, signals: Signals) -> int:
         if settings.errors:
             raise GateError(Reason.BAD_SETTINGS, *settings.errors)
         targets = [(suite.platform, suite.target) for suite in settings.suites]
-        async with platforms.connect(targets, context.network, context.deadline) as adapters:
+        async with platforms.connect(targets, context.network, context.workspace) as adapters:
             log.line("✅ The settings are valid.")
             pairs = zip(settings.suites, adapters, strict=True)
             of_suites = [found for suite, adapter in pairs for found in await _try_suite(suite, adapter, context)]

@@ -2,19 +2,21 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 from gate.forge.interface import Forge, ForgeError
 from gate.model.reason import GateError, Reason
 from gate.model.target import CiContext
+from gate.platforms.local.workspace import Workspace
 from gate.runtime.deadline import Deadline, background
 from gate.runtime.log import Log
 from gate.runtime.network import Network
+from gate.runtime.process import child_environment
 from gate.settings.declarations import Settings
 from gate.stores.interface import HistoryStore, LoadedHistory
 
@@ -35,6 +37,7 @@ class Context:
     store: HistoryStore
     network: Network
     log: Log
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
     deadline: Deadline = field(init=False)
 
     def __post_init__(self) -> None:
@@ -43,6 +46,23 @@ class Context:
     @property
     def show_details(self) -> bool:
         return {"full": True, "none": False}.get(self.settings.step.details, self.forge.ci.private)
+
+    @property
+    def workspace(self) -> Workspace:
+        """A platform's key that no suite of this step uses is the user's own, and their agent may need it."""
+        secrets = [self.settings.access.github_token or "", *(suite.target.api_key for suite in self.settings.suites)]
+        return Workspace(
+            Path.cwd(),
+            child_environment(self.environment, secrets),
+            self.log,
+            self.deadline,
+            self.show_details,
+            changed_files=lambda: self.changed_files,
+            checkout=self.base_checkout,
+        )
+
+    def base_checkout(self, commit: str) -> NoReturn:
+        raise GateError(Reason.BASE_UNAVAILABLE)
 
     async def ask(self, question: Awaitable[T]) -> T:
         """Raises a ForgeError if there is no answer, and a GateError if the step's own time is up."""

@@ -93,7 +93,6 @@ async def _play(scene: _Scene, log: Log, signals: Signals) -> Result:
             "history-file": _HISTORY_FILE,
             "min-pass-rate": "80",
             "max-regressions": "0",
-            "confirm-runs": "4",
         }
         settings, redactor = resolve(inputs, {}, in_actions=False), Redactor([])
         forge = OtherCi(CiContext(in_change=True, private=True))

@@ -45,7 +45,7 @@ async def _check_suites(context: Context) -> list[SuiteResult]:
     if not suites or any(suite.key_missing for suite in needed):
         raise _settings_error(context)
     targets = [(suite.platform, suite.target) for suite in needed]
-    async with platforms.connect(targets, context.network, context.deadline) as adapters:
+    async with platforms.connect(targets, context.network, context.workspace) as adapters:
         checks = (check_suite(suite, adapter, context) for suite, adapter in zip(needed, adapters, strict=True))
         checked = await asyncio.gather(*checks)
     if new_runs := {result.name: runs for result, runs in checked if runs is not None}:

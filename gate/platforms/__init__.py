@@ -1,22 +1,25 @@
 """The list of platforms. Each is a module with an `Adapter`, which is imported only when it is used."""
 
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from importlib import import_module
 
 from gate.model.target import Target
 from gate.platforms.hosted.base import HostedPlatform
 from gate.platforms.hosted.http import RateLimiter
 from gate.platforms.interface import Platform
-from gate.runtime.deadline import Deadline
+from gate.platforms.local.runner import LocalPlatform
+from gate.platforms.local.workspace import Workspace
 from gate.runtime.network import Network
 
 HOSTED = ("chatvia", "responsecx", "elevenlabs", "retell", "vapi", "mastra")
-PLATFORMS = HOSTED
+LOCAL = ("promptfoo", "pytest", "command")
+PLATFORMS = (*LOCAL, *HOSTED)
 
 
 def load(name: str) -> type[Platform]:
-    adapter: type[Platform] = import_module(f"{__name__}.hosted.{name}").Adapter
+    family = "local" if name in LOCAL else "hosted"
+    adapter: type[Platform] = import_module(f"{__name__}.{family}.{name}").Adapter
     return adapter
 
 
@@ -27,16 +30,19 @@ def key_variable(name: str) -> str:
 
 @asynccontextmanager
 async def connect(
-    targets: Iterable[tuple[str, Target]], network: Network, deadline: Deadline
+    targets: Iterable[tuple[str, Target]], network: Network, workspace: Workspace
 ) -> AsyncIterator[list[Platform]]:
     """An adapter for each pair of a platform's name and a target. Those of one platform share its rate limits."""
     limiters: dict[str, RateLimiter] = {}
     adapters: list[Platform] = []
-    async with network.async_client() as client:
+    async with network.async_client() as client, AsyncExitStack() as stack:
         for name, target in targets:
             adapter = load(name)
+            if issubclass(adapter, LocalPlatform):
+                adapters.append(await stack.enter_async_context(aclosing(adapter(target, workspace))))
+                continue
             assert issubclass(adapter, HostedPlatform)
             if name not in limiters:
                 limiters[name] = RateLimiter(adapter.starts_per_minute, adapter.reads_per_minute)
-            adapters.append(adapter(target, client, deadline, limiters[name]))
+            adapters.append(adapter(target, client, workspace.deadline, limiters[name]))
         yield adapters

@@ -39,14 +39,14 @@ def parse(argv: Sequence[str]) -> tuple[str, dict[str, str], list[str]]:
     flags = _flags(argv)
     parser = _parser(flags.values())
     namespace, unknown = parser.parse_known_args(argv)
-    if not namespace.command:
+    if not namespace.subcommand:
         parser.print_help(sys.stderr)
         parser.exit(2)
-    if unknown and namespace.command == "demo":
+    if unknown and namespace.subcommand == "demo":
         parser.error("demo takes no arguments")
     typed = {name: getattr(namespace, setting.attribute, None) for name, setting in flags.items()}
     given = {name: "\n".join(texts) if flags[name].is_list else texts[-1] for name, texts in typed.items() if texts}
-    return namespace.command, given, _unknown(unknown, flags)
+    return namespace.subcommand, given, _unknown(unknown, flags)
 
 
 def _names(arguments: Sequence[str]) -> list[str]:
@@ -78,7 +78,7 @@ def _parser(flags: Collection[Setting]) -> argparse.ArgumentParser:
     description = "A CI gate for the eval suites of hosted AI agents."
     parser = argparse.ArgumentParser("eval-gate", description=description, epilog=_EPILOG, formatter_class=raw)
     parser.add_argument("--version", action="version", version=f"eval-gate {__version__}")
-    commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
+    commands = parser.add_subparsers(dest="subcommand", title="commands", metavar="COMMAND")
     for name, purpose in _COMMANDS.items():
         epilog = None if name == "demo" else _EPILOG
         command = commands.add_parser(

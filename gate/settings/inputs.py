@@ -30,7 +30,7 @@ def from_environment(environ: Mapping[str, str]) -> tuple[dict[str, str], list[s
 
 def secrets(environ: Mapping[str, str]) -> list[str]:
     """Every key and token in sight, whether or not this step uses it."""
-    variables = ["GITHUB_TOKEN", *map(platforms.key_variable, platforms.PLATFORMS)]
+    variables = ["GITHUB_TOKEN", *map(platforms.key_variable, platforms.HOSTED)]
     found = [environ.get(variable, "") for variable in variables]
     found += [text for typed, text in _given(environ).items() if _name(typed) in ("api-key", "github-token")]
     return [part for text in found for part in text.split() if part.lower() != "bearer"]

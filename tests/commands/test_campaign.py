@@ -11,7 +11,7 @@ from gate.forge import other_ci
 from gate.model.reason import Reason
 from gate.model.run import Outcome, RunRequest
 from gate.model.text import Redactor
-from gate.platforms import PLATFORMS
+from gate.platforms import HOSTED
 from gate.platforms.hosted.chatvia import runs as chatvia_runs
 from gate.platforms.hosted.chatvia.agent import AgentReply, StagingAgent
 from gate.platforms.hosted.prompts import PromptCheck
@@ -44,13 +44,13 @@ def test_random_faults_do_no_harm(first):
 
 def test_the_short_campaign_covers_every_platform_way_and_place():
     scenarios = [draw(seed) for seed in range(SEEDS)]
-    assert {each.platform for each in scenarios} == set(PLATFORMS)
+    assert {each.platform for each in scenarios} == set(HOSTED)
     assert len({(each.way, each.place) for each in scenarios}) == 6 * 3
     for wanted in ("may_skip", "earlier_run", "history_runs", "drifted", "new_file", "stale"):
         assert any(getattr(each, wanted) for each in scenarios), wanted
 
 
-@pytest.mark.parametrize("platform", PLATFORMS)
+@pytest.mark.parametrize("platform", HOSTED)
 def test_faults_can_meet_each_platforms_start(virtual, platform):
     world = virtual("P", platform)
     world.action()

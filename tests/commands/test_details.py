@@ -2,7 +2,7 @@
 
 import pytest
 
-from gate.platforms import PLATFORMS
+from gate.platforms import HOSTED
 from gate.simulator.agent import error
 from tests.support.world import cases, pull_request
 
@@ -35,7 +35,7 @@ def test_a_real_process_knows_whether_it_has_a_terminal(real, terminal):
 
 @pytest.mark.parametrize("status", [400, 401, 402, 403, 404, 422, 500])
 @pytest.mark.parametrize("where", ["POST", "."])
-@pytest.mark.parametrize("platform", PLATFORMS)
+@pytest.mark.parametrize("platform", HOSTED)
 def test_a_platforms_error_text_stays_out_of_a_public_repository(virtual, platform, where, status):
     world = virtual("P", platform)
     world.on("pull_request", pull_request(), private=False)

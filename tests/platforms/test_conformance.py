@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from gate.platforms import PLATFORMS
+from gate.platforms import HOSTED
 from tests.support import elevenlabs, retell, vapi
 from tests.support.world import AGENT, after_acting, cases, html
 
-pytestmark = pytest.mark.parametrize("platform", PLATFORMS)
+pytestmark = pytest.mark.parametrize("platform", HOSTED)
 CANCELS = ("elevenlabs", "vapi")
 
 

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -28,7 +29,8 @@ def with_adapter(world, use, seconds=600):
 
     async def main():
         targets = [(suite.platform, suite.target) for suite in settings.suites]
-        async with connect(targets, Network.of({}), Deadline(seconds)) as [adapter]:
+        workspace = SimpleNamespace(deadline=Deadline(seconds))
+        async with connect(targets, Network.of({}), workspace) as [adapter]:
             await adapter.prepare()
             return await use(adapter)
 

@@ -190,6 +190,13 @@ class World(contextlib.ExitStack):
             return self.in_process(None, self.environment(inputs), self.clock.new_loop)
         return self.finish(self.spawn(**inputs))
 
+    def native(self, **inputs):
+        """The native action, with these inputs alone. It is always a real process."""
+        given = {name.replace("_", "-"): str(value) for name, value in inputs.items()}
+        variables = {name: value for name, value in self.environment({}).items() if not name.startswith("INPUT_")}
+        variables["EVAL_GATE_INPUTS"] = json.dumps({"github-token": self.github.token, **given})
+        return self.finish(self._popen([*GUARDED_PYTHON, ROOT / "entrypoint.py"], variables))
+
     def cli(self, command="run", *arguments, env=(), terminal=True, **inputs):
         argv, variables = self.flags(command, inputs)
         argv, variables = [*argv, *arguments], variables | dict(env)

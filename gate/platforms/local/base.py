@@ -7,14 +7,16 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from pydantic import BaseModel
 
 from gate.model.reason import Finding, GateError, Reason, finding
+from gate.model.run import Case
 from gate.platforms.local import injection
 from gate.platforms.local.results import JsonLines, exit_in_words
 from gate.platforms.local.workspace import LocalOptions, Workspace
@@ -157,7 +159,9 @@ class Base:
             code = await process.wait()
         if code:
             cause = f"`setup-command` {exit_in_words(code)} in the base's checkout."
-            raise GateError(Reason.BASE_UNTRUSTED, cause=cause, remedy=_OWN_INSTALL, said=process.output)
+            raise GateError(
+                Reason.BASE_UNTRUSTED, cause=cause, remedy=_OWN_INSTALL, said=self._workspace.quote(process.output)
+            )
         self.check_packages()
 
     def _moved(self, line: str, *, only_existing: bool) -> Launch:
@@ -217,6 +221,37 @@ class Base:
 def is_manifest(path: str) -> bool:
     name = PurePosixPath(path).name
     return bool(_MANIFEST.fullmatch(name) or re.search(r"(^|/)requirements/.*\.(txt|in)$", path))
+
+
+def under_the_changes_keys(base: dict[str, Case], change: dict[str, Case]) -> dict[str, Case]:
+    """Finds each of the base's cases on the change: by its identity, else by its content, else by its name."""
+    marks: list[Callable[[Case], str | None]] = [
+        lambda case: case.history_key,
+        lambda case: case.fingerprint,
+        lambda case: case.name,
+    ]
+    found: dict[str, Case] = {}
+    unclaimed = dict(change)
+    for mark in marks:
+        candidates: dict[str | None, list[Case]] = {}
+        for case in reversed(unclaimed.values()):
+            candidates.setdefault(mark(case), []).append(case)
+        for id, case in base.items():
+            if id not in found and mark(case) and candidates.get(mark(case)):
+                same = unclaimed.pop(candidates[mark(case)].pop().key)
+                found[id] = replace(case, key=same.key, lasting_key=same.lasting_key)
+    # A removed case's numbered id may now be another's.
+    return {id: found.get(id) or replace(case, key=case.history_key) for id, case in base.items()}
+
+
+def on_the_base(trouble: Finding) -> Finding:
+    remedy = (
+        "If the base needs its own install or build, set `setup-command`. If this change adds the suite, or the base "
+        "is broken, merge with the failing cases in `quarantine`."
+    )
+    return replace(
+        trouble, reason=Reason.BASE_UNTRUSTED, cause=f"The base could not be run. {trouble.cause}", remedy=remedy
+    )
 
 
 def nothing_passed() -> Finding:

@@ -19,7 +19,7 @@ from gate.model.target import Capabilities, Options, Revision, Target
 from gate.model.text import plural
 from gate.platforms.interface import Plan
 from gate.platforms.local import injection
-from gate.platforms.local.base import Base, is_manifest, nothing_passed
+from gate.platforms.local.base import Base, is_manifest, nothing_passed, on_the_base, under_the_changes_keys
 from gate.platforms.local.results import JsonLines, Listing, Row, exit_in_words
 from gate.platforms.local.workspace import LocalOptions, Workspace
 from gate.runtime.deadline import CUT_SHORT, now
@@ -235,14 +235,14 @@ class LocalPlatform(ABC):
         is_whole = not keys or not {case.key for case in run.cases} <= set(keys)
         if not doubt and is_whole and _passes(self._first) and not _passes(run):
             doubt = nothing_passed()
-        return replace(run, base_cases=base_cases, doubt=doubt, finding=run.finding and _on_the_base(run.finding))
+        return replace(run, base_cases=base_cases, doubt=doubt, finding=run.finding and on_the_base(run.finding))
 
     async def _list_base(self) -> dict[str, Case]:
         if self._base_listed is None:
             ended = await self._execute(self._base.launch(self.command), [])
             if trouble := self._trouble(ended):
-                raise GateError.of(_on_the_base(trouble))
-            self._base_listed = _under_the_changes_keys(ended.listed, self._listed)
+                raise GateError.of(on_the_base(trouble))
+            self._base_listed = under_the_changes_keys(ended.listed, self._listed)
         return self._base_listed
 
     async def _with_base_cases(self, run: Run) -> Run:
@@ -318,25 +318,31 @@ class LocalPlatform(ABC):
         trouble = self._trouble(ended)
         if not trouble and run.missing:
             cause = f"The command ended without a result for {run.missing} of {run.total} cases."
-            trouble = finding(Reason.COMMAND_FAILED, cause=cause, said=ended.output)
+            trouble = finding(Reason.COMMAND_FAILED, cause=cause, said=self.workspace.quote(ended.output))
         elif not trouble and not run.total and not self._first:
             trouble = finding(Reason.EMPTY_SUITE, cause="The command gave no results.", remedy=self.if_empty)
-            trouble = replace(trouble, said=ended.output)
+            trouble = replace(trouble, said=self.workspace.quote(ended.output))
         return replace(run, finished=True, finding=trouble)
 
     def _trouble(self, ended: _Written) -> Finding | None:
         if problems := [listing.problem for listing in ended.listings if listing.problem]:
-            return finding(Reason.COMMAND_FAILED, cause=f"{self.title} could not load the suite.", said=problems[0])
+            return finding(
+                Reason.COMMAND_FAILED,
+                cause=f"{self.title} could not load the suite.",
+                said=self.workspace.quote(problems[0]),
+            )
         if ended.exit_code == _NOT_FOUND:
             cause = "The command names a program that is not installed."
             remedy = "Install the project's dependencies in a step before this one."
-            return finding(Reason.COMMAND_FAILED, cause=cause, remedy=remedy, said=ended.output)
+            return finding(Reason.COMMAND_FAILED, cause=cause, remedy=remedy, said=self.workspace.quote(ended.output))
         if ended.exit_code:
             cause = f"The command {exit_in_words(ended.exit_code)}."
-            return finding(Reason.COMMAND_FAILED, cause=cause, said=ended.output)
+            return finding(Reason.COMMAND_FAILED, cause=cause, said=self.workspace.quote(ended.output))
         if self.lists_cases and not ended.listings:
             cause = f"The command did not start {self.title} with the gate's plugin."
-            return finding(Reason.COMMAND_FAILED, cause=cause, remedy=self.if_unplugged, said=ended.output)
+            return finding(
+                Reason.COMMAND_FAILED, cause=cause, remedy=self.if_unplugged, said=self.workspace.quote(ended.output)
+            )
         counts = Counter(each.id for listing in ended.listings for each in listing.cases)
         if twice := [id for id, count in counts.items() if count > 1]:
             remedy = "Give each case an id of its own, or make each run a suite of its own in `config`."
@@ -360,42 +366,11 @@ def _run_of_a_command(ended: _Written, ids: list[str]) -> Run:
     return Run(len(cases) + len(set(ids) - {case.key for case in cases}), cases)
 
 
-def _under_the_changes_keys(base: dict[str, Case], change: dict[str, Case]) -> dict[str, Case]:
-    """Finds each of the base's cases on the change: by its identity, else by its content, else by its name."""
-    marks: list[Callable[[Case], str | None]] = [
-        lambda case: case.history_key,
-        lambda case: case.fingerprint,
-        lambda case: case.name,
-    ]
-    found: dict[str, Case] = {}
-    unclaimed = dict(change)
-    for mark in marks:
-        candidates: dict[str | None, list[Case]] = {}
-        for case in reversed(unclaimed.values()):
-            candidates.setdefault(mark(case), []).append(case)
-        for id, case in base.items():
-            if id not in found and mark(case) and candidates.get(mark(case)):
-                same = unclaimed.pop(candidates[mark(case)].pop().key)
-                found[id] = replace(case, key=same.key, lasting_key=same.lasting_key)
-    # A removed case's numbered id may now be another's.
-    return {id: found.get(id) or replace(case, key=case.history_key) for id, case in base.items()}
-
-
 def _left_out(ended: _Written) -> tuple[str, ...]:
     count = sum(len(listing.left_out) for listing in ended.listings)
     if not count:
         return ()
     return (f"Left out of the suite, as marked to be skipped or without any assertion: {plural(count, 'test')}.",)
-
-
-def _on_the_base(trouble: Finding) -> Finding:
-    remedy = (
-        "If the base needs its own install or build, set `setup-command`. If this change adds the suite, or the base "
-        "is broken, merge with the failing cases in `quarantine`."
-    )
-    return replace(
-        trouble, reason=Reason.BASE_UNTRUSTED, cause=f"The base could not be run. {trouble.cause}", remedy=remedy
-    )
 
 
 def _passes(run: Run) -> bool:

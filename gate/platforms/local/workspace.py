@@ -12,6 +12,9 @@ from gate.model.target import Options
 from gate.runtime.deadline import Deadline
 from gate.runtime.log import Log
 
+_LOGGED_LINES = 25
+_QUOTED_CHARACTERS = 400
+
 
 @dataclass(frozen=True)
 class LocalOptions(Options):
@@ -71,3 +74,12 @@ class Workspace:
         """A runner prints questions and answers, so its output follows `details`."""
         if self.show_details:
             self.log.debug(line)
+
+    def quote(self, output: str) -> str:
+        """Logs the end of a failed command's output, and returns its last lines for the report."""
+        lines = output.splitlines()[-_LOGGED_LINES:]
+        for line in lines if self.show_details else ():
+            self.log.line(f"  | {line}")
+        while len(lines) > 1 and len(" ".join(lines)) > _QUOTED_CHARACTERS:
+            del lines[0]
+        return "\n".join(lines)

@@ -3,7 +3,7 @@
 import random
 from dataclasses import dataclass
 
-from gate.platforms import PLATFORMS
+from gate.platforms import HOSTED
 
 BASE, CHANGE, OTHER = "Offer refunds for 30 days.", "Offer refunds for 14 days.", "Someone else's prompt."
 SENT = ("sent", "agent-file", "both files")
@@ -90,7 +90,7 @@ class Scenario:
 
 def draw(seed):
     generator = random.Random(seed)
-    platform = generator.choice(PLATFORMS)
+    platform = generator.choice(HOSTED)
     scenario = Scenario(platform, seed, generator.choice(_WAYS[platform]))
     for step in (_draw_agent, _draw_commit, _draw_settings, _draw_trouble):
         step(scenario, generator)
