@@ -60,6 +60,7 @@ lock: .venv/dev.done
 	  { sed -n 's/==.*//p' requirements/run-pydantic.txt; echo cryptography pycparser; } | xargs -n1 echo --no-emit-package)
 	$(COMPILE) requirements/dev.in -o requirements/dev.txt $(ARGS)
 	$(COMPILE) requirements/sdks.in -o requirements/sdks.txt $(ARGS)
+	$(COMPILE) requirements/runners.in -o requirements/runners.txt $(ARGS)
 	$(COMPILE) requirements/pictures.in -o requirements/pictures.txt $(ARGS)
 	$(COMPILE) requirements/mutate.in -o requirements/mutate.txt $(ARGS)
 

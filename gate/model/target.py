@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 
@@ -30,6 +31,11 @@ class Options:
     def overwrites(self) -> str | None:
         """The id of the agent that the gate writes to."""
         return None
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """The files that the options name. A change to one always starts a run."""
+        return ()
 
     @property
     def runs_command(self) -> bool:

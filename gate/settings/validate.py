@@ -76,7 +76,7 @@ def _overwritten(suites: Sequence[Suite]) -> Iterator[tuple[str, str]]:
             )
 
 
-_READ = ("config", "instructions-file", "agent-file", "base-file")
+_READ = ("config", "instructions-file", "agent-file", "base-file", "cases-file")
 _WRITTEN = ("history-file", "json-report", "junit-report")
 
 
