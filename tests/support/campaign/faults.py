@@ -5,7 +5,6 @@ import math
 import random
 import re
 from collections import Counter, defaultdict
-from dataclasses import replace
 
 from gate.simulator.agent import error
 from gate.simulator.server import Reply
@@ -38,7 +37,7 @@ def add_platform_faults(world, generator, count):
     faults = Front(world.simulator, world.now)
 
     def in_turn(request, app):
-        with world.clock.turn(_request_name(world, request)):
+        with world.clock.turn(_request_name(world, request, request.body)):
             return faults(request)
 
     world.front.fault(".", in_turn)
@@ -55,12 +54,12 @@ def add_forge_fault(world, generator):
     answer, lasting = generator.choice(faults), generator.choice([False, True])
     # The forge is asked from several threads, so a brief fault meets the first try of every request.
     by_request = defaultdict(lambda: _after(0, answer, math.inf if lasting else 1))
-    world.github_front.fault(where, lambda request, app: by_request[request.method, request.path](request, app))
+    world.github_front.fault(where, lambda request, app: by_request[_request_name(world, request)](request, app))
 
 
-def _request_name(world, request):
+def _request_name(world, request, body=b""):
     """Is the same whenever the seed is played, which a run's id is not."""
-    name = f"{request.method} {request.path} {sorted(request.query.items())} {request.body}"
+    name = f"{request.method} {request.path} {sorted(request.query.items())} {body}"
     for number, run in enumerate(world.simulator.runs):
         name = name.replace(run.id, f"run {number}")
     return _RANDOM_ID.sub("", name)
@@ -117,7 +116,7 @@ def _garble(world, generator):
     tries = Counter()
 
     def fault(request, app):
-        name = _request_name(world, replace(request, query={}, body=b""))
+        name = _request_name(world, request)
         tries[name] += 1
         dice = random.Random(seed if lasting else f"{seed} {name} {tries[name]}")
         reply = app(request)
