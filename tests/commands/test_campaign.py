@@ -38,14 +38,16 @@ def test_random_faults_do_no_harm(first):
     assert {each.verdict for each in trials.values()} >= {"pass", "fail", "inconclusive"}
     assert any(len(each.paid) > 1 for each in trials.values())
     # A trial with wrong settings tests nothing. Only ResponseCX is given a setting that it must refuse.
-    refused = {(each.scenario.platform, each.scenario.way) for each in trials.values() if each.reason == "bad-settings"}
+    refused = {
+        (each.scenario.platform, each.scenario.delivery) for each in trials.values() if each.reason == "bad-settings"
+    }
     assert refused <= {("responsecx", "verified")}
 
 
 def test_the_short_campaign_covers_every_platform_way_and_place():
     scenarios = [draw(seed) for seed in range(SEEDS)]
     assert {each.platform for each in scenarios} == set(HOSTED)
-    assert len({(each.way, each.place) for each in scenarios}) == 6 * 3
+    assert len({(each.delivery, each.place) for each in scenarios}) == 6 * 3
     for wanted in ("may_skip", "earlier_run", "history_runs", "drifted", "new_file", "stale"):
         assert any(getattr(each, wanted) for each in scenarios), wanted
 
@@ -100,11 +102,11 @@ async def _write_to_live(self, prompt):
     return (await self.api.send("PATCH", f"/api/v1/agents/{AGENT}", AgentReply, prompt.patch)).data
 
 
-BROKEN = {"way": "sent", "change": "PFP", "threshold": 0, "max_regressions": 0, "confirm_runs": 10}
+BROKEN = {"delivery": "sent", "change": "PFP", "threshold": 0, "max_regressions": 0, "confirm_runs": 10}
 OUTAGE = {"outages": "?  "}
-OLD_RUN = {"way": "verified", "earlier_run": BASE}
+OLD_RUN = {"delivery": "verified", "earlier_run": BASE}
 UNVERIFIED = [(PromptCheck, "after_run", _unchecked), (PromptCheck, "require_saved_before", lambda *_: None)]
-SABOTAGE = {
+FLAWS = {
     "always green": (
         "false passes",
         Scenario("retell", change="PFP"),
@@ -117,8 +119,8 @@ SABOTAGE = {
         [(judge, "regression_rule", lambda *_: [])],
     ),
     "certifies another text": ("wrong `tested`", Scenario("chatvia", **OLD_RUN), UNVERIFIED),
-    "certifies nothing": ("wrong `tested`", Scenario("vapi", way="sent"), [(Result, "tested", None)]),
-    "skips an edit": ("wrong skips", Scenario("vapi", way="sent", paths=True), [(run, "is_skipped", _yes)]),
+    "certifies nothing": ("wrong `tested`", Scenario("vapi", delivery="sent"), [(Result, "tested", None)]),
+    "skips an edit": ("wrong skips", Scenario("vapi", delivery="sent", paths=True), [(run, "is_skipped", _yes)]),
     "blames for an outage": ("false fails", Scenario("chatvia", **OUTAGE), [(chatvia_runs, "_OUTAGES", {})]),
     "blames for another text": ("false fails", Scenario("chatvia", base="FFF", **OLD_RUN), UNVERIFIED),
     "blames for the base": (
@@ -134,7 +136,7 @@ SABOTAGE = {
     ),
     "writes to the live agent": (
         "wrong writes",
-        Scenario("chatvia", way="staged"),
+        Scenario("chatvia", delivery="staged"),
         [(StagingAgent, "_write", _write_to_live)],
     ),
     "shows keys": ("leaked keys", Scenario("retell"), [(Redactor, "record", lambda self, record: record)]),
@@ -145,7 +147,7 @@ SABOTAGE = {
         [(other_ci, "_private", lambda _: True)],
     ),
     "records an outage as a failure": (
-        "false marks in the history",
+        "false failures in the history",
         Scenario("chatvia", place="push", keeps_history=True, **OUTAGE),
         [(chatvia_runs, "_OUTAGES", {})],
     ),
@@ -154,9 +156,9 @@ SABOTAGE = {
 }
 
 
-@pytest.mark.parametrize("flaw", SABOTAGE)
+@pytest.mark.parametrize("flaw", FLAWS)
 def test_the_campaign_notices_a_flawed_gate(monkeypatch, flaw):
-    harm, scenario, patches = SABOTAGE[flaw]
+    harm, scenario, patches = FLAWS[flaw]
     assert harms_of(play(scenario)) == []
     for holder, name, value in patches:
         monkeypatch.setattr(holder, name, value)
@@ -169,4 +171,4 @@ def test_the_campaign_notices_a_bug(monkeypatch):
 
 
 def test_every_check_is_shown_to_fail():
-    assert {harm for harm, _, _ in SABOTAGE.values()} == set(HARMS) - {TRACEBACKS}
+    assert {harm for harm, _, _ in FLAWS.values()} == set(HARMS) - {TRACEBACKS}

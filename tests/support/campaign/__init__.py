@@ -8,8 +8,8 @@ from unittest import mock
 
 from gate.forge.github import client
 from tests.support.campaign.harms import TRACEBACKS, harms_of
+from tests.support.campaign.job import TrialJob
 from tests.support.campaign.scenario import Scenario, draw
-from tests.support.campaign.stage import Stage
 from tests.support.world import World
 
 
@@ -36,16 +36,16 @@ def play(scenario):
         # These pass in real time.
         mock.patch.multiple(client, RETRY_PAUSES=(0, 0), REQUEST_SECONDS=600),
     ):
-        return Stage(world, scenario).play()
+        return TrialJob(world, scenario).play()
 
 
 def trial(seed):
     scenario = draw(seed)
     try:
-        played = play(scenario)
+        seen = play(scenario)
     except Exception:
         traceback.print_exc()
         return Trial(scenario, "crash", "crash", [TRACEBACKS])
-    paid = tuple(len(run.cases) for run in played.paid)
-    counts = tuple(played.report[name] for name in ("passed", "failed", "ungraded", "regressions"))
-    return Trial(scenario, played.verdict, played.reason, harms_of(played), paid, counts)
+    paid = tuple(len(run.cases) for run in seen.paid)
+    counts = tuple(seen.report[name] for name in ("passed", "failed", "ungraded", "regressions"))
+    return Trial(scenario, seen.verdict, seen.reason, harms_of(seen), paid, counts)

@@ -12,6 +12,12 @@ from tests.support.campaign import trial
 from tests.support.campaign.harms import HARMS
 
 
+def _start_worker():
+    sys.addaudithook(loopback.audit)
+    # httpcore would search the whole path for this optional module at every request.
+    sys.modules.setdefault("sniffio", None)
+
+
 def _tally(title, values):
     print(f"{title}:", ", ".join(f"{value} {count}" for value, count in Counter(values).most_common()))
 
@@ -22,12 +28,12 @@ def main():
     parser.add_argument("--results", type=Path, help="write one line a seed to this file, to compare two commits")
     arguments = parser.parse_args()
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
-    with ProcessPoolExecutor(cores, initializer=sys.addaudithook, initargs=(loopback.audit,)) as pool:
+    with ProcessPoolExecutor(cores, initializer=_start_worker) as pool:
         trials = list(pool.map(trial, range(arguments.seeds), chunksize=20))
     if arguments.results:
         arguments.results.write_text("".join(f"{each}\n" for each in trials))
     _tally(f"{len(trials)} trials", (each.scenario.platform for each in trials))
-    _tally("ways", (each.scenario.way for each in trials))
+    _tally("deliveries", (each.scenario.delivery for each in trials))
     _tally("places", (each.scenario.place for each in trials))
     _tally("verdicts", (each.verdict for each in trials))
     _tally("reasons", (each.reason for each in trials))

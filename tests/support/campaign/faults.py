@@ -16,7 +16,7 @@ START = r"POST .*(runs?|run-tests|batch-test|experiments)$"
 _READ_OF_A_RUN = r"GET .*[0-9a-f]{8}-"
 _RANDOM_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
 _WRONG_VALUES = (None, "odd", -1, [], {"a": 1}, 1e99)
-_SOLE_WITNESSES = re.compile(
+_UNCHECKABLE = re.compile(
     r"""
     \.judge_rationale$                       # Chatvia: the only sign of an outage
     | \.rationale$                           # ElevenLabs: likewise
@@ -118,17 +118,17 @@ def _garble(world, generator):
     def fault(request, app):
         name = _request_name(world, request)
         tries[name] += 1
-        dice = random.Random(seed if lasting else f"{seed} {name} {tries[name]}")
+        draws = random.Random(seed if lasting else f"{seed} {name} {tries[name]}")
         reply = app(request)
         reply.data = json.loads(json.dumps(reply.data))
         fields = list(_fields(reply.data, request.path))
         if not fields:
             return reply
-        holder, key = dice.choice(fields)
-        if dice.random() < 0.4:
+        holder, key = draws.choice(fields)
+        if draws.random() < 0.4:
             del holder[key]
         else:
-            holder[key] = dice.choice(_WRONG_VALUES)
+            holder[key] = draws.choice(_WRONG_VALUES)
         return reply
 
     return fault
@@ -136,7 +136,7 @@ def _garble(world, generator):
 
 def _fields(holder, path):
     for key in _keys(holder):
-        if not _SOLE_WITNESSES.search(f"{path}.{key}"):
+        if not _UNCHECKABLE.search(f"{path}.{key}"):
             yield holder, key
             yield from _fields(holder[key], f"{path}.{key}")
 

@@ -1,5 +1,6 @@
 """What one trial asks of the gate, and how the agent truly behaves."""
 
+import math
 import random
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ from gate.platforms import HOSTED
 
 BASE, CHANGE, OTHER = "Offer refunds for 30 days.", "Offer refunds for 14 days.", "Someone else's prompt."
 SENT = ("sent", "agent-file", "both files")
-_WAYS = {
+_DELIVERIES = {
     "chatvia": ("deployed", "verified", "staged", "staged", "staged"),
     "elevenlabs": ("deployed", "sent", *SENT),
     "vapi": ("deployed", "sent", *SENT),
@@ -23,20 +24,21 @@ class Scenario:
 
     platform: str
     seed: int = 0
-    way: str = "deployed"
+    delivery: str = "deployed"
     """How the text reaches the platform."""
     place: str = "pull request"
     """Or `push` to the base branch, or a change in `another CI`."""
     private: bool = True
     base: str = "PPP"
     change: str = "PPP"
-    """How each case always turns out under that text."""
+    """For each case under that text: P passes, F fails, f fails every fifth run, and E ends in an error."""
     other: str = "P"
     """How all cases turn out under any other text."""
     drifted: bool = False
     """Whether the cases that fail on the base passed when the history was made."""
-    blip: int | None = None
-    """A case that fails by chance, in the first run only."""
+    bad_minute: tuple = ()
+    """The cases that fail in one run, whatever its text."""
+    bad_minute_in: str = "the first run"
     outages: str = ""
     """`?` or `-` for each case that gets no grade, and else a space."""
     outages_in: str = "every run"
@@ -51,13 +53,13 @@ class Scenario:
     keeps_history: bool = False
     threshold: int = 100
     max_regressions: int | None = None
-    confirm_runs: int = 2
+    confirm_runs: int = 8
     baseline_runs: int = 1
     paths: bool = False
     touched: str = "docs/faq.md"
     fail_fast: bool = False
     timeout: int = 900
-    switches: bool = False
+    quirks: bool = False
     """Whether the platform may show faults of its own."""
     faults: int = 0
     """How many faults stand between the gate and the platform."""
@@ -65,11 +67,11 @@ class Scenario:
 
     @property
     def of_files(self):
-        return self.way != "deployed"
+        return self.delivery != "deployed"
 
     @property
     def chooses_text(self):
-        return self.way in (*SENT, "staged")
+        return self.delivery in (*SENT, "staged")
 
     @property
     def can_run_base(self):
@@ -84,14 +86,14 @@ class Scenario:
         file_changed = self.of_files and (self.edited or self.new_file)
         return self.paths and self.place == "pull request" and not file_changed and self.touched.startswith("docs/")
 
-    def marks(self, text):
+    def outcomes(self, text):
         return {BASE: self.base, CHANGE: self.change}.get(text, self.other * len(self.base))
 
 
 def draw(seed):
     generator = random.Random(seed)
     platform = generator.choice(HOSTED)
-    scenario = Scenario(platform, seed, generator.choice(_WAYS[platform]))
+    scenario = Scenario(platform, seed, generator.choice(_DELIVERIES[platform]))
     for step in (_draw_agent, _draw_commit, _draw_settings, _draw_trouble):
         step(scenario, generator)
     return scenario
@@ -99,13 +101,15 @@ def draw(seed):
 
 def _draw_agent(scenario, generator):
     size = generator.choice([0, 1, *[3, 6, 10] * 5, 19, 20, 20, 23])
-    base = generator.choices("PF", generator.choice([(1, 0), (1, 0), (9, 1), (2, 1)]), k=size)
+    weights = generator.choice([(1, 0, 0, 0), (3, 1, 0, 0), (9, 0, 1, 0), (2, 0, 1, 0), (12, 6, 1, 1)])
+    base = generator.choices("PfFE", weights, k=size)
     change = list(base)
     for index in generator.sample(range(size), min(size, generator.choice([0, 0, 1, 1, 1, 2, 8]))):
-        change[index] = "F" if base[index] == "P" else "P"
+        change[index] = generator.choice("FFFE") if base[index] in "Pf" else "P"
     scenario.base, scenario.change, scenario.other = "".join(base), "".join(change), generator.choice("PF")
-    if size and generator.random() < 0.2:
-        scenario.blip = generator.randrange(size)
+    if size and generator.random() < 0.3:
+        scenario.bad_minute = tuple(generator.sample(range(size), generator.choice([1, math.ceil(size / 4)])))
+        scenario.bad_minute_in = generator.choice([*["the first run"] * 2, "the history", "a run of the base"])
 
 
 def _draw_commit(scenario, generator):
@@ -113,7 +117,7 @@ def _draw_commit(scenario, generator):
     scenario.private = generator.random() < 0.5
     scenario.edited = generator.random() < 0.85
     scenario.new_file = scenario.place != "another CI" and generator.random() < 0.12
-    scenario.stale = scenario.way == "verified" and generator.random() < 0.15
+    scenario.stale = scenario.delivery == "verified" and generator.random() < 0.15
     scenario.touched = generator.choice(["docs/faq.md", "docs/faq.md", "agent/tools.py"])
     if scenario.platform != "responsecx" and scenario.base and generator.random() < 0.12:
         scenario.earlier_run = generator.choice([BASE, scenario.text])
@@ -128,7 +132,7 @@ def _draw_settings(scenario, generator):
         return
     scenario.threshold = generator.choice([0, 0, 0, 50])
     scenario.max_regressions = generator.choice([0, 0, 0, 1])
-    scenario.confirm_runs = generator.choice([0, 1, 2, 2, 2, 6, 10, 10])
+    scenario.confirm_runs = generator.choice([0, 1, 2, 2, 8, 8, 8, 8])
     scenario.history_runs = generator.choice([0, 0, 1, 5] if scenario.chooses_text else [0, 1, 5, 5])
     scenario.keeps_history = bool(scenario.history_runs) or not scenario.can_run_base or generator.random() < 0.3
     if scenario.keeps_history and not scenario.earlier_run:
@@ -140,7 +144,7 @@ def _draw_trouble(scenario, generator):
         weights = generator.choice([(12, 1, 1), (4, 1, 0), (1, 2, 1)])
         scenario.outages = "".join(generator.choices(" ?-", weights, k=len(scenario.base)))
         scenario.outages_in = generator.choice(["every run", "the first run", "further runs"])
-    scenario.switches = generator.random() < 0.7
+    scenario.quirks = generator.random() < 0.7
     scenario.faults = generator.choice([0, 0, 0, 1, 1, 2, 3])
     scenario.forge_fault = scenario.place != "another CI" and generator.random() < 0.2
     # Only a run of the base can tell drift from a break, and the base branch answers for both.

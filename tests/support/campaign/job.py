@@ -6,11 +6,11 @@ import random
 
 from gate.simulator.agent import Agent
 from tests.support import vapi
-from tests.support.campaign import faults, switches
-from tests.support.campaign.played import FILE_SECRET, Played
+from tests.support.campaign import faults, quirks
+from tests.support.campaign.agent import ScriptedAgent
+from tests.support.campaign.observed import FILE_SECRET, Observed
+from tests.support.campaign.quirks import STAGING
 from tests.support.campaign.scenario import BASE, OTHER
-from tests.support.campaign.script import Script
-from tests.support.campaign.switches import STAGING
 from tests.support.repository import HISTORY, Repository
 from tests.support.world import AGENT, repository
 
@@ -27,11 +27,11 @@ class _Repository(Repository):
         return super().run(job, **inputs)
 
 
-class Stage:
+class TrialJob:
     def __init__(self, world, scenario):
         self._world, self._scenario, self._simulator = world, scenario, world.simulator
         self._generator = random.Random(f"stage {scenario.seed}")
-        self._script = Script(world, scenario, self._generator)
+        self._agent = ScriptedAgent(world, scenario, self._generator)
         self._repository = _Repository(world)
         self._repository.inputs, self._repository.private = self._subject(), scenario.private
 
@@ -39,7 +39,8 @@ class Stage:
         world, scenario, simulator = self._world, self._scenario, self._simulator
         self._make_agents()
         old_history = self._make_base()
-        self._script.begin()
+        history_runs = list(simulator.runs)
+        self._agent.begin()
         earlier = self._make_earlier_run()
         self._deploy(BASE if scenario.chooses_text or scenario.stale else scenario.text)
         inputs = self._inputs() | {"run_id": earlier and earlier.id} | self._add_trouble()
@@ -49,7 +50,7 @@ class Stage:
         for name in (_PROMPT, _CONFIGURATION, _BASE_FILE):
             (world.workspace / name).unlink(missing_ok=True)
         paid = [run for run in simulator.runs[runs:] if run not in getattr(simulator, "auto_runs", ())]
-        return Played(
+        return Observed(
             scenario,
             simulator,
             inputs,
@@ -61,6 +62,7 @@ class Stage:
             digest=hashlib.sha256("".join(self._files(scenario.text).values()).encode()).hexdigest(),
             first=earlier or next(iter(paid), None),
             paid=paid,
+            history_runs=history_runs,
             writes=simulator.writes[writes:],
             met_rival=bool(had_rival and paid),
             histories=(old_history, history),
@@ -68,10 +70,10 @@ class Stage:
 
     def _make_agents(self):
         agents = self._simulator.agents
-        if self._scenario.way == "staged":
+        if self._scenario.delivery == "staged":
             agents[STAGING] = Agent([], instructions=OTHER, name="Support staging")
         for agent in agents.values():
-            agent.cases, agent.behaviour = self._script(BASE), self._script
+            agent.cases, agent.behaviour = self._agent(BASE), self._agent
             agent.workers = self._generator.choice([1, 4])
         self._deploy(BASE)
 
@@ -108,7 +110,7 @@ class Stage:
 
     def _add_trouble(self):
         world, scenario, generator = self._world, self._scenario, self._generator
-        inputs = switches.flip(world, scenario, generator) if scenario.switches else {}
+        inputs = quirks.add(world, scenario, generator) if scenario.quirks else {}
         faults.add_platform_faults(world, generator, scenario.faults)
         if scenario.forge_fault:
             faults.add_forge_fault(world, generator)
@@ -138,7 +140,7 @@ class Stage:
         return {
             "instructions_file": _PROMPT if _PROMPT in files else None,
             "agent_file": _CONFIGURATION if _CONFIGURATION in files else None,
-            "staging_agent_id": STAGING if self._scenario.way == "staged" else None,
+            "staging_agent_id": STAGING if self._scenario.delivery == "staged" else None,
         }
 
     def _inputs(self):
@@ -159,12 +161,12 @@ class Stage:
 
     def _files(self, text):
         """In the order in which they are hashed."""
-        way = self._scenario.way
-        if way == "agent-file":
+        delivery = self._scenario.delivery
+        if delivery == "agent-file":
             return {_CONFIGURATION: self._configuration(text)}
-        if way == "both files":
+        if delivery == "both files":
             return {_CONFIGURATION: self._configuration("Replaced by the other file."), _PROMPT: f"{text}\n"}
-        return {} if way == "deployed" else {_PROMPT: f"{text}\n"}
+        return {} if delivery == "deployed" else {_PROMPT: f"{text}\n"}
 
     def _base_file(self):
         return self._configuration(BASE) if _CONFIGURATION in self._files(BASE) else f"{BASE}\n"

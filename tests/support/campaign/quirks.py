@@ -9,12 +9,12 @@ STAGING = "b7e1d40c9a2f35"
 _CHATVIA_OUTAGES = ("Judge call failed:", "Agent run failed:", "No expected tool configured", "Message limit reached")
 
 
-def flip(world, scenario, generator):
+def add(world, scenario, generator):
     return _PLATFORMS[scenario.platform](world.simulator, scenario, generator) or {}
 
 
-def _some(simulator, generator, chance, **switches):
-    for name, value in switches.items():
+def _some(simulator, generator, chance, **quirks):
+    for name, value in quirks.items():
         if generator.random() < chance:
             assert hasattr(simulator, name), name
             setattr(simulator, name, value)
