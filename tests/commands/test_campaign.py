@@ -19,6 +19,7 @@ from gate.platforms.hosted.vapi import runs as vapi_runs
 from gate.report import outputs
 from gate.report.result import Result
 from gate.rules import judge
+from gate.rules.classify import Classification, JudgedCase
 from gate.rules.evidence import Evidence
 from gate.rules.judge import Judgement
 from gate.settings.declarations import Suite
@@ -31,6 +32,11 @@ from tests.support.world import AGENT, html
 SEEDS, AT_ONCE = 280, 70
 
 
+def test_a_few_random_faults_do_no_harm():
+    assert [str(each) for each in map(trial, range(SEEDS, SEEDS + 12)) if each.harms] == []
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("first", range(0, SEEDS, AT_ONCE))
 def test_random_faults_do_no_harm(first):
     trials = {seed: trial(seed) for seed in range(first, first + AT_ONCE)}
@@ -44,12 +50,13 @@ def test_random_faults_do_no_harm(first):
     assert refused <= {("responsecx", "verified")}
 
 
-def test_the_short_campaign_covers_every_platform_way_and_place():
+def test_the_short_campaign_covers_every_platform_delivery_and_place():
     scenarios = [draw(seed) for seed in range(SEEDS)]
     assert {each.platform for each in scenarios} == set(HOSTED)
     assert len({(each.delivery, each.place) for each in scenarios}) == 6 * 3
-    for wanted in ("may_skip", "earlier_run", "history_runs", "drifted", "new_file", "stale"):
+    for wanted in ("may_skip", "earlier_run", "history_runs", "drifted", "new_file", "stale", "bad_minute"):
         assert any(getattr(each, wanted) for each in scenarios), wanted
+    assert {pair for each in scenarios for pair in zip(each.base, each.change, strict=True)} >= {("f", "F"), ("P", "E")}
 
 
 @pytest.mark.parametrize("platform", HOSTED)
@@ -90,6 +97,11 @@ async def _unchecked(self, *arguments):
     return self.digest
 
 
+def _always(value):
+    """For a field of a dataclass, whose `__init__` must still be able to set it."""
+    return property(lambda self: value, lambda self, given: None)
+
+
 def _one_more_run(evidence, *arguments):
     return [] if evidence.reruns else [RunRequest(fills_history=True)]
 
@@ -116,7 +128,27 @@ FLAWS = {
     "green though a steady case broke": (
         "false passes",
         Scenario("vapi", **BROKEN),
-        [(judge, "regression_rule", lambda *_: [])],
+        [(judge, "_regression_rule", lambda *_: [])],
+    ),
+    "green though a flaky case broke": (
+        "false passes",
+        Scenario("retell", base="PfP", history_runs=5, keeps_history=True, **BROKEN | {"delivery": "verified"}),
+        [(judge, "_regression_rule", lambda *_: [])],
+    ),
+    "green though the change ends in an error": (
+        "false passes",
+        Scenario("vapi", **BROKEN | {"change": "PEP"}),
+        [(judge, "_regression_rule", lambda *_: [])],
+    ),
+    "blames for a bad minute": (
+        "false fails",
+        Scenario("vapi", bad_minute=(1,), **BROKEN | {"change": "PPP"}),
+        [(JudgedCase, "classification", _always(Classification.REGRESSED))],
+    ),
+    "calls a break flaky": (
+        "excuses without evidence",
+        Scenario("vapi", **BROKEN),
+        [(JudgedCase, "classification", _always(Classification.FLAKY))],
     ),
     "certifies another text": ("wrong `tested`", Scenario("chatvia", **OLD_RUN), UNVERIFIED),
     "certifies nothing": ("wrong `tested`", Scenario("vapi", delivery="sent"), [(Result, "tested", None)]),
@@ -132,7 +164,7 @@ FLAWS = {
     "forgets what it spent": (
         "overspending",
         Scenario("vapi", **BROKEN | {"confirm_runs": 1}),
-        [(Evidence, "spent", 0)],
+        [(Evidence, "budget", lambda *_: 30)],
     ),
     "writes to the live agent": (
         "wrong writes",
