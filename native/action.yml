@@ -79,10 +79,12 @@ inputs:
     description: YAML file with shared settings at the top and a `suites` list.
   command:
     description: 'promptfoo, pytest, command: A shell line that runs the suite, with your own arguments. Unset, it is
-      `promptfoo eval` or `pytest`.'
+      `promptfoo eval` or `pytest`. Mastra: a shell line that builds and starts the server, on the port in `PORT`. It
+      replaces `base-url`.'
   setup-command:
     description: 'promptfoo, pytest, command: Run once in the base''s checkout, to install and build all that the base
-      needs, such as `npm ci` or `uv sync`. Unset, the base uses what is installed for the change.'
+      needs, such as `npm ci` or `uv sync`. Unset, the base uses what is installed for the change. Mastra: run once in
+      the base''s checkout, before `command`, such as `npm ci`.'
   staging-agent-id:
     description: 'Chatvia: the agent that the gate overwrites with `instructions-file`, and whose cases it runs. Its
       name must hold the word "staging". `agent-id` is then only read.'
@@ -97,7 +99,9 @@ inputs:
     description: 'ElevenLabs: the branch to test, by name or id. Retell: a version''s number, `latest`, `latest_published`
       or a tag. Unset, it is the latest, even if that is a draft.'
   suite-id:
-    description: 'Vapi: the simulation suite, which is required. Mastra: the dataset''s id or name, which is required.'
+    description: 'Vapi: the simulation suite, which is required. Mastra: the id or name of a dataset on the server.'
+  cases-file:
+    description: 'Mastra: JSON, JSON Lines or YAML with the dataset''s items, which the gate loads. It replaces `suite-id`.'
   pass-when:
     description: 'Mastra: required. One rule a line, such as `accuracy >= 0.8` or `toxicity <= 0.1`. The named scorers
       are the ones that run, and a case passes if all rules hold.'

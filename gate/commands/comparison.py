@@ -14,8 +14,8 @@ from gate.model.reason import GateError, Reason
 from gate.model.target import CiContext, Revision
 from gate.rules.evidence import Comparison
 from gate.rules.matching import touches
+from gate.runtime import documents
 from gate.runtime.deadline import background
-from gate.settings import agent_files
 from gate.settings.agent_files import revision_of
 from gate.settings.declarations import Suite
 
@@ -125,7 +125,7 @@ async def _with_base_prompt(base: Revision, suite: Suite, context: Context) -> R
     """`base-file` stands for `agent-file` alone. Without a repository, the base's prompt is the one in that file."""
     if suite.agent_file and suite.instructions_file and suite.base_file:
         with suppress(ValueError, NotInRepository):
-            return revision_of(agent_files.read(suite.base_file), await _at_base(suite.instructions_file, context))
+            return revision_of(documents.read(suite.base_file), await _at_base(suite.instructions_file, context))
     return base
 
 
@@ -157,6 +157,6 @@ async def _refuse_checkout_of_base(suite: Suite, context: Context) -> None:
 async def _lacks_the_change(path: Path, context: Context) -> bool:
     names = context.repository_paths(path)
     edited = await context.ask(context.forge.tested_file(names[0])) if names else None
-    if edited is None or edited.splitlines() == agent_files.read(path).splitlines():
+    if edited is None or edited.splitlines() == documents.read(path).splitlines():
         return False
     return edited != await context.ask(context.forge.base_file(names[0]))

@@ -37,12 +37,14 @@ async def connect(
     adapters: list[Platform] = []
     async with network.async_client() as client, AsyncExitStack() as stack:
         for name, target in targets:
-            adapter = load(name)
-            if issubclass(adapter, LocalPlatform):
-                adapters.append(await stack.enter_async_context(aclosing(adapter(target, workspace))))
-                continue
-            assert issubclass(adapter, HostedPlatform)
-            if name not in limiters:
-                limiters[name] = RateLimiter(adapter.starts_per_minute, adapter.reads_per_minute)
-            adapters.append(adapter(target, client, workspace.deadline, limiters[name]))
+            kind = load(name)
+            adapter: Platform
+            if issubclass(kind, HostedPlatform):
+                if name not in limiters:
+                    limiters[name] = RateLimiter(kind.starts_per_minute, kind.reads_per_minute)
+                adapter = kind(target, client, workspace, limiters[name])
+            else:
+                assert issubclass(kind, LocalPlatform)
+                adapter = kind(target, workspace)
+            adapters.append(await stack.enter_async_context(aclosing(adapter)))
         yield adapters

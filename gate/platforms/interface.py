@@ -89,3 +89,6 @@ class Platform(Protocol):
 
     async def previous(self, run_id: str) -> Run | None:
         """The agent's latest completed run before this one, where the platform keeps it."""
+
+    async def aclose(self) -> None:
+        """Stops and removes all that it started on this machine."""

@@ -30,6 +30,10 @@ class Credentials:
     def base_url(self, platform: type[Platform], suite: Suite, layer: Layer) -> str:
         if not issubclass(platform, HostedPlatform):
             return ""
+        if "command" in layer:
+            if self._access.base_url:
+                self._reading.error({}, "base-url", "command starts a server of its own. Remove one of the two.")
+            return ""
         variable = f"{suite.platform.upper()}_BASE_URL"
         chosen = self._access.base_url or self._environ.get(variable, "").strip()
         if not chosen and self._access.api_key and layer["platform"].where:

@@ -9,7 +9,8 @@ from gate.model.policy import Policy
 from gate.model.setting import declared
 from gate.model.target import Revision, Target
 from gate.platforms.interface import Platform
-from gate.settings import agent_files, config
+from gate.runtime import documents
+from gate.settings import config
 from gate.settings.agent_files import configuration_in, instructions_in, revision_of
 from gate.settings.credentials import Credentials, needs_key
 from gate.settings.declarations import COMMON, Access, Settings, Step, Suite
@@ -143,7 +144,7 @@ class _Resolver:
         if not path:
             return None
         try:
-            content = agent_files.read(path)
+            content = documents.read(path)
             parse(content)
         except ValueError as error:
             self._reading.error(layer, name, f"{path} {error}")

@@ -17,6 +17,7 @@ CASE = Exchange("Refunds", answer="x" * 400, seconds=2)
     [
         ("chatvia", 1900, 2000),
         ("elevenlabs", 1900, 2000),
+        ("mastra", 30, 2000),
         ("responsecx", None, 2000),
         ("retell", None, None),
         ("vapi", None, 2000),
@@ -27,7 +28,7 @@ def test_tokens_and_latency_are_those_that_the_platform_gives(virtual, platform,
     assert (run.cases[0].tokens, run.cases[0].latency_ms, run.tokens) == (tokens, latency_ms, tokens)
 
 
-@pytest.mark.parametrize("platform", ["elevenlabs", "responsecx", "retell", "vapi"])
+@pytest.mark.parametrize("platform", ["elevenlabs", "mastra", "responsecx", "retell", "vapi"])
 def test_the_fingerprint_follows_the_question_and_the_expectation_alone(virtual, platform):
     suite = [
         CASE,
@@ -35,7 +36,8 @@ def test_the_fingerprint_follows_the_question_and_the_expectation_alone(virtual,
         replace(CASE, name="Other question", question="Why?"),
         replace(CASE, name="Other expectation", expected="A refusal."),
     ]
-    first, renamed, *edited = (case.fingerprint for case in on_adapter(virtual(suite, platform), one_run).cases)
+    fingerprints = {case.key: case.fingerprint for case in on_adapter(virtual(suite, platform), one_run).cases}
+    first, renamed, *edited = (fingerprints[case.id] for case in suite)
     assert first == renamed and len({None, first, *edited}) == 4
 
 

@@ -47,6 +47,7 @@ def test_unknown_agent(virtual, platform):
 
 def test_an_ambiguous_start_is_not_repeated(virtual, platform):
     world = virtual("P", platform)
+    world.simulator.mocked = True  # On Mastra, the server then drives the run.
     world.front.fault("POST", after_acting(html(502)))
     reason = world.action().outputs["reason"]
     assert (reason, world.starts) == ("threshold-met" if platform == "chatvia" else "start-unknown", 1)
@@ -54,6 +55,7 @@ def test_an_ambiguous_start_is_not_repeated(virtual, platform):
 
 def test_a_timeout_cancels_where_it_can_and_says_what_happened(virtual, platform):
     world = virtual(cases("P" * 10, seconds=10), platform)
+    world.simulator.mocked = True
     ran = world.action(timeout=45, min_pass_rate=10)
     assert (ran.outcome, world.starts) == ((3, "inconclusive", "timeout"), 1)
     assert bool(getattr(world.simulator, "cancelled", None)) == (platform in CANCELS)

@@ -3,39 +3,30 @@
 import asyncio
 import hashlib
 import json
+import os
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
 from gate.model.reason import Reason
 from gate.model.run import Outcome, RunRequest
 from gate.model.target import Revision
-from gate.platforms import connect
+from gate.platforms.hosted.mastra.dataset import read_cases
 from gate.platforms.hosted.mastra.grading import read_rules
-from gate.runtime.deadline import Deadline
-from gate.runtime.network import Network
 from gate.settings.credentials import address
-from gate.settings.resolve import resolve
 from tests.support import mastra
+from tests.support.adapters import on_adapter, one_run
 from tests.support.world import after_acting, cases, drop, html
 
 EXPERIMENT = r"GET .*/experiments/[^/]+$"
 ITEM_RUN = r"POST .*/run$"
 
 
-def with_adapter(world, use, seconds=600):
-    settings = resolve(world.settings({}), {}, in_actions=False)
-
-    async def main():
-        targets = [(suite.platform, suite.target) for suite in settings.suites]
-        workspace = SimpleNamespace(deadline=Deadline(seconds))
-        async with connect(targets, Network.of({}), workspace) as [adapter]:
-            await adapter.prepare()
-            return await use(adapter)
-
-    with asyncio.Runner(loop_factory=world.clock.new_loop) as runner:
-        return runner.run(main())
+def with_mocks(virtual, suite):
+    """A world whose runs the server drives."""
+    world = virtual(suite, "mastra")
+    world.simulator.mocked = True
+    return world
 
 
 async def run_chosen(adapter, chosen, decided=None):
@@ -51,6 +42,7 @@ async def run_chosen(adapter, chosen, decided=None):
         ("- exact => 1  # the answer\n# tone\n- 'tone > -0.5'", ["exact >= 1", "tone > -0.5"]),
         ("a == 1, b-2.x =< 3; `c`: < 4 AND d = 0", ["a = 1", "b-2.x <= 3", "c < 4", "d = 0"]),
         ("length >= 2 && length <= 2\nlength>=2", ["length >= 2", "length <= 2"]),
+        ('Tone and style >= 1 and "Step 2: Qualität" < 3', ["Tone and style >= 1", "Step 2: Qualität < 3"]),
     ],
 )
 def test_pass_when_is_read_as_people_type_it(typed, rules):
@@ -117,7 +109,7 @@ def test_a_scorer_that_is_listed_but_not_registered_is_unknown(virtual):
 
 
 def test_a_score_does_not_count_for_a_case_that_threw(virtual):
-    world = virtual("?P", "mastra")
+    world = with_mocks(virtual, "?P")
 
     def score_the_error(reply):
         reply["scores"].append(reply["scores"][0] | {"id": "other", "entityId": world.agent.cases[0].id})
@@ -128,7 +120,7 @@ def test_a_score_does_not_count_for_a_case_that_threw(virtual):
 
 @pytest.mark.parametrize("route", ["results", "start"])
 def test_a_stack_inside_a_message_is_not_published(virtual, route):
-    world = virtual("?F", "mastra")
+    world = with_mocks(virtual, "?F")
     if route == "start":
         world.front.fault("POST", mastra.error(500, mastra.STACK))
     else:
@@ -149,19 +141,19 @@ def test_a_stack_inside_a_message_is_not_published(virtual, route):
     ],
 )
 def test_a_reply_that_contradicts_itself_is_no_pass(virtual, route, change):
-    world = virtual("PPP", "mastra")
+    world = with_mocks(virtual, "PPP")
     world.front.edit(route, change)
     assert world.action().outcome == (3, "inconclusive", "inconsistent-reply")
 
 
 def test_an_unknown_status_is_no_pass(virtual):
-    world = virtual("PPP", "mastra")
+    world = with_mocks(virtual, "PPP")
     world.front.edit(EXPERIMENT, lambda reply: reply.update(status="paused"))
     assert world.action().outputs["reason"] == "unknown-status"
 
 
 def test_a_run_that_fails_without_a_case_points_to_the_servers_log(virtual):
-    world = virtual("PPP", "mastra")
+    world = with_mocks(virtual, "PPP")
 
     def unregister(request, app):
         app.scorers = ()
@@ -176,8 +168,9 @@ def uneven(marks):
     return [replace(case, seconds=0.5 + number * 7 % 11) for number, case in enumerate(cases(marks))]
 
 
+@pytest.mark.slow
 def test_polls_read_each_of_10000_results_about_once(virtual):
-    world = virtual(uneven(("P" * 97 + "F??") * 100), "mastra")
+    world = with_mocks(virtual, uneven(("P" * 97 + "F??") * 100))
     world.agent.workers = 500
     assert world.cli(json_report="r.json").code == 0
     report = json.loads(world.read("r.json"))
@@ -188,7 +181,7 @@ def test_polls_read_each_of_10000_results_about_once(virtual):
 
 
 def test_a_server_that_ignores_the_order_and_caps_its_pages_gives_the_same_counts(virtual):
-    world = virtual(uneven("PPPF?" * 20), "mastra")
+    world = with_mocks(virtual, uneven("PPPF?" * 20))
     world.agent.workers = 9
 
     def plain(request, app):
@@ -201,14 +194,14 @@ def test_a_server_that_ignores_the_order_and_caps_its_pages_gives_the_same_count
 
 @pytest.mark.parametrize(("size", "seconds"), [(5, 1), (20, 3), (100, 7)])
 def test_the_gate_ends_soon_after_the_run(virtual, size, seconds):
-    world = virtual(cases("P" * size, seconds=seconds), "mastra")
+    world = with_mocks(virtual, cases("P" * size, seconds=seconds))
     world.agent.workers = 5
     assert world.cli().code == 0
     assert world.now() - world.simulator.runs[0].end <= 1.05
 
 
 def test_a_run_that_stalls_after_an_outage_is_given_up(virtual):
-    world = virtual(cases("PP", seconds=9999), "mastra")
+    world = with_mocks(virtual, cases("PP", seconds=9999))
     world.front.fault(EXPERIMENT, drop, times=3)
     ran = world.action(timeout="1h")
     assert (ran.outputs["reason"], world.starts) == ("run-lost", 1)
@@ -217,13 +210,13 @@ def test_a_run_that_stalls_after_an_outage_is_given_up(virtual):
 
 @pytest.mark.parametrize(("outages", "seconds"), [(3, 100), (0, 400)])
 def test_a_slow_run_is_not_taken_for_a_dead_one(virtual, outages, seconds):
-    world = virtual(cases("PPPP", seconds=seconds), "mastra")
+    world = with_mocks(virtual, cases("PPPP", seconds=seconds))
     world.front.fault(EXPERIMENT, drop, times=outages)
     assert world.action(timeout="1h").code == 0
 
 
 def test_a_timeout_mentions_a_restart(virtual):
-    assert "restart" in virtual(cases("P", seconds=99), "mastra").action(timeout=9).log
+    assert "restart" in with_mocks(virtual, cases("P", seconds=99)).action(timeout=9).log
 
 
 @pytest.mark.parametrize("live", [["One.", "Two."], {"role": "system", "content": "One.\n\nTwo."}])
@@ -248,23 +241,23 @@ def test_a_verified_run_has_the_files_digest(virtual, chosen):
                 runs.append(await handle.wait(lambda run: None))
         return runs
 
-    same, edited = with_adapter(world, twice)
+    same, edited = on_adapter(world, twice, instructions_file=world.workspace / world.write("p.md", text))
     assert (same.tested, same.finding) == (revision.digest, None)
     assert (edited.tested, edited.finding.reason) == (None, Reason.INSTRUCTIONS_DIFFER)
 
 
 def test_a_run_that_was_not_seen_to_its_end_proves_no_file(virtual):
-    world = virtual(cases("PPP", seconds=10), "mastra")
+    world = with_mocks(virtual, cases("PPP", seconds=10))
     prompt = world.write("p.md", world.agent.instructions)
     run_id = world.action(instructions_file=prompt, timeout=5).outputs["run-id"]
     assert world.action(instructions_file=prompt, run_id=run_id).outputs["reason"] == "change-unproven"
 
 
 @pytest.mark.parametrize("fault", [html(504), drop])
-def test_a_chosen_case_without_a_clear_answer_is_ungraded_and_not_repeated(virtual, fault):
+def test_a_case_without_an_answer_or_a_stored_result_is_ungraded_and_not_repeated(virtual, fault):
     world = virtual("PPP", "mastra")
-    world.front.fault(ITEM_RUN, after_acting(fault), times=1)
-    run = with_adapter(world, lambda adapter: run_chosen(adapter, world.agent.cases[:2] * 2))
+    world.front.fault(ITEM_RUN, fault, times=1)
+    run = on_adapter(world, lambda adapter: run_chosen(adapter, world.agent.cases[:2] * 2))
     assert sorted(case.outcome for case in run.cases) == [Outcome.PASSED, Outcome.UNGRADED]
     assert (run.finished, run.finding, world.front.count(ITEM_RUN)) == (True, None, 2)
 
@@ -272,7 +265,7 @@ def test_a_chosen_case_without_a_clear_answer_is_ungraded_and_not_repeated(virtu
 def test_opening_a_run_of_chosen_cases_is_safe_to_repeat(virtual):
     world = virtual("PPP", "mastra")
     world.front.fault("POST .*/experiments$", after_acting(html(502)), times=1)
-    run = with_adapter(world, lambda adapter: run_chosen(adapter, world.agent.cases[:1]))
+    run = on_adapter(world, lambda adapter: run_chosen(adapter, world.agent.cases[:1]))
     assert (run.finished, len(run.cases), world.starts) == (True, 1, 1)
 
 
@@ -291,7 +284,7 @@ def test_no_further_case_is_sent_once_the_handle_is_left(virtual, way):
         await asyncio.gather(task, return_exceptions=True)
         await asyncio.sleep(100)
 
-    with_adapter(world, leave, seconds=5 if way == "timeout" else 600)
+    on_adapter(world, leave, seconds=5 if way == "timeout" else 600)
     assert 1 <= world.front.count(ITEM_RUN) <= 5
     assert world.front.count("finalize") == 1
 
@@ -299,7 +292,129 @@ def test_no_further_case_is_sent_once_the_handle_is_left(virtual, way):
 def test_runs_side_by_side_share_five_slots_and_wait_for_no_poll(virtual):
     world = virtual(cases("PFP", seconds=10), "mastra")
     chosen = world.agent.cases[:2]
-    runs = with_adapter(world, lambda adapter: asyncio.gather(*(run_chosen(adapter, chosen) for _ in range(5))))
+    runs = on_adapter(world, lambda adapter: asyncio.gather(*(run_chosen(adapter, chosen) for _ in range(5))))
     expected = {"Case 1": Outcome.PASSED, "Case 2": Outcome.FAILED}
     assert [{case.name: case.outcome for case in run.cases} for run in runs] == [expected] * 5
     assert world.clock.elapsed == pytest.approx(20, abs=0.1)
+
+
+def test_a_broken_rule_fails_the_case_whatever_another_scorer_does(virtual):
+    world = virtual("F", "mastra")
+    world.front.edit(ITEM_RUN, lambda reply: reply["scores"][1].update(score=None, error="Scorer Run Failed"))
+    assert world.action(pass_when="accuracy >= 1, rudeness <= 0").counts == (0, 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("rules", "counts"), [("accuracy >= 1, rudeness <= 0", (1, 1, 0)), ("rudeness <= 0", (0, 0, 2))]
+)
+def test_a_scorer_that_abstains_leaves_the_grade_to_the_others(virtual, rules, counts):
+    world = virtual("PF", "mastra")
+    world.front.edit(ITEM_RUN, lambda reply: reply["scores"][-1].update(score=None, notScorable={"step": "preprocess"}))
+    assert world.action(pass_when=rules).counts == counts
+
+
+@pytest.mark.parametrize(
+    ("code", "outcome", "agent_error"),
+    [
+        ("TOOL_MOCK_MISMATCH", Outcome.FAILED, False),
+        ("TOOL_MOCK_NOT_DECLARED", Outcome.FAILED, False),
+        ("EXPERIMENT_ITEM_BEFORE_EACH_FAILED", Outcome.UNGRADED, False),
+        (None, Outcome.UNGRADED, True),
+    ],
+)
+def test_an_error_is_a_wrong_tool_call_or_the_agents_own_or_neither(virtual, code, outcome, agent_error):
+    world = with_mocks(virtual, "?")
+    world.front.edit("GET .*/results", lambda reply: reply["results"][0]["error"].update(code=code))
+    run = on_adapter(world, one_run)
+    assert (run.cases[0].outcome, run.cases[0].agent_error, bool(run.finding)) == (outcome, agent_error, agent_error)
+
+
+ITEMS = [
+    {"name": "Refunds", "input": "Refunds? 🙂", "groundTruth": "no"},
+    {"input": [{"role": "user", "content": "Hi"}]},
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("cases.json", json.dumps(ITEMS, indent="\t")),
+        ("cases.json", json.dumps({"items": [item | {"id": "x", "externalId": None} for item in ITEMS]})),
+        ("cases.JSONL", "\ufeff" + "\r\n\r\n".join(map(json.dumps, ITEMS))),
+        (
+            "cases.yml",
+            "---\n- {name: Refunds, input: 'Refunds? 🙂', groundTruth: no}\n- input: [{role: user, content: Hi}]",
+        ),
+    ],
+)
+def test_a_cases_file_is_read_in_each_format(tmp_path, name, text):
+    (tmp_path / name).write_bytes(text.encode())
+    named, unnamed = read_cases(tmp_path / name).records.values()
+    assert named == {
+        "input": "Refunds? 🙂",
+        "groundTruth": "no",
+        "metadata": {"name": "Refunds"},
+        "externalId": "Refunds",
+    }
+    assert unnamed["input"] == ITEMS[1]["input"] and unnamed["externalId"].startswith("input ")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "phrase"),
+    [
+        ("c.yml", "# none yet", "holds no case"),
+        ("c.yml", "input: Hi", "no list of cases"),
+        ("c.yml", "- Hi", "as case 1"),
+        ("c.yml", "- {input: Hi, ground_truth: Hello}", "Did you mean groundTruth?"),
+        ("c.yml", "- {groundTruth: Hello}", "no input in case 1"),
+        ("c.yml", "- {input: Hi, requestContext: gold}", "wrong requestContext"),
+        ("c.yml", "- {input: Hi, name: A}\n- {input: Ho, name: A}", "cases 1 and 2"),
+        ("c.jsonl", '{"input": "Hi"}\n\n{"input": }', "at line 3"),
+        ("c.json", " " * 2**20 + "[]", "larger than 1 MiB"),
+    ],
+    ids=range(9),
+)
+def test_a_wrong_cases_file_is_refused_before_any_request(virtual, name, text, phrase):
+    world = virtual("P", "mastra")
+    ran = world.action(suite_id=None, cases_file=world.write(name, text))
+    assert (ran.outputs["reason"], world.front.requests) == ("bad-settings", []) and phrase in ran.log
+
+
+@pytest.mark.parametrize(
+    ("inputs", "phrase"),
+    [
+        ({"command": "true"}, "base-url: command starts"),
+        ({"command": "true", "base_url": None, "run_id": "abc"}, "run-id: it needs"),
+        ({"command": "true", "base_url": None, "instructions_file": "c.yml"}, "tests the whole commit"),
+        ({"setup_command": "npm ci"}, "setup-command: it prepares"),
+        ({"cases_file": "c.yml"}, "cases-file replaces it"),
+    ],
+)
+def test_settings_that_exclude_each_other_are_refused(virtual, inputs, phrase):
+    world = virtual("P", "mastra")
+    world.write("c.yml", "- input: Hi")
+    inputs = dict(inputs)
+    command = [f"--command={inputs.pop('command')}"] if "command" in inputs else []
+    ran = world.cli("run", *command, **inputs)
+    assert ran.code == 2 and phrase in " ".join(ran.log.split())
+
+
+@pytest.mark.parametrize(
+    ("command", "phrase"), [("echo Build failed; exit 1", "Build failed"), ("true", "keep running")]
+)
+def test_a_command_that_starts_no_server_is_explained(real, command, phrase):
+    ran = real("", "mastra").cli("run", f"--command={command}", base_url=None, details="full", env={"PATH": os.defpath})
+    assert ran.code != 0 and phrase in " ".join(ran.log.split())
+
+
+def test_a_timeout_stops_the_run_and_says_how_far_it_came(virtual):
+    world = virtual(cases("P" * 20, seconds=10), "mastra")
+    ran = world.action(timeout=25)
+    assert (ran.outputs["reason"], world.front.count(ITEM_RUN), world.front.count("finalize")) == ("timeout", 15, 1)
+    assert "10 of 20 cases were done" in ran.summary
+
+
+def test_a_case_whose_reply_is_lost_is_read_from_the_store(virtual):
+    world = virtual("PF", "mastra")
+    world.front.fault(ITEM_RUN, after_acting(html(504)))
+    assert (world.action().counts, world.front.count(ITEM_RUN)) == ((1, 1, 0), 2)

@@ -21,7 +21,7 @@ API_KEY = "mastra-test-key-5f1c9a"
 INSTRUCTIONS = "You answer the customers of a shop."
 
 _APP = Path(__file__).with_name("mastra_app.mjs")
-_OFFLINE = {"MASTRA_OFFLINE": "1", "MASTRA_TELEMETRY_DISABLED": "1", "MASTRA_AUTO_REFRESH_PROVIDERS": "false"}
+OFFLINE = {"MASTRAOFFLINE": "1", "MASTRA_TELEMETRY_DISABLED": "1", "MASTRA_AUTO_REFRESH_PROVIDERS": "false"}
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Mastra:
         }
         environment = {"HOME": str(self._directory), "NODE_ENV": "production", "APP_SETTINGS": json.dumps(settings)}
         command = [install.node_home() / "bin/node", _APP.name]
-        options = {"cwd": self._directory, "env": environment | _OFFLINE, "stdin": subprocess.PIPE}
+        options = {"cwd": self._directory, "env": environment | OFFLINE, "stdin": subprocess.PIPE}
         self._running.enter_context(process.serving(command, f"{self.url}/health", self.log, **options))
 
     def stop(self):
@@ -115,7 +115,7 @@ class Mastra:
         return dataset
 
     def add_items(self, dataset, cases):
-        wanted = [self._item_record(case) for case in cases]
+        wanted = [self.item_record(case) for case in cases]
         created = self.call("POST", f"/datasets/{dataset}/items/batch", json={"items": wanted})["items"]
         ids = {record["input"]: record["id"] for record in created}
         for case, record in zip(cases, wanted, strict=True):
@@ -151,8 +151,8 @@ class Mastra:
     def scores(self, experiment):
         return self._all(f"/scores/run/{experiment}", "scores")
 
-    def _item_record(self, case):
-        record = {"input": self._model.add(case), "groundTruth": case.expected}
+    def item_record(self, case):
+        record = {"input": self._model.add(case), "groundTruth": case.expected, **case.fields}
         if case.name is not None:
             record["metadata"] = {"name": case.name}
         if case.scorers is not None:

@@ -1,11 +1,14 @@
-// Two agents and two scorers on Mastra's own server and storage. mastra.py starts it and supplies the model.
+// Two agents, a workflow and three scorers on Mastra's own server and storage. mastra.py starts it and supplies the model.
 import { readFileSync } from 'node:fs'
 import { Mastra } from '@mastra/core'
 import { Agent } from '@mastra/core/agent'
-import { createScorer } from '@mastra/core/evals'
+import { createScorer, notScorable } from '@mastra/core/evals'
 import { SimpleAuth } from '@mastra/core/server'
+import { createTool } from '@mastra/core/tools'
+import { createStep, createWorkflow } from '@mastra/core/workflows'
 import { createNodeServer } from '@mastra/deployer/server'
 import { LibSQLStore } from '@mastra/libsql'
+import { z } from 'zod'
 
 const settings = JSON.parse(process.env.APP_SETTINGS)
 
@@ -51,11 +54,29 @@ const rudeness = scorer('rudeness', 'Rudeness', 'Lower is better: 0.25 for each 
   return { score: Math.min(1, marks / 4), reason: `Exclamation marks: ${marks}.` }
 })
 
+const refundAmount = createScorer({ id: 'Refund and amount', description: 'Abstains unless the answer names a refund' })
+  .preprocess(({ run }) => (JSON.stringify(run.output).includes('refund') ? {} : notScorable('No refund was given.')))
+  .generateScore(({ run }) => Number(JSON.stringify(run.output).includes(run.groundTruth)))
+
+const refund = createTool({
+  id: 'refund',
+  description: 'Refunds an order',
+  inputSchema: z.object({ order: z.number() }),
+  execute: async () => 'The real tool ran.',
+})
+
+const schemas = { inputSchema: z.object({ order: z.number() }), outputSchema: z.object({ decision: z.string() }) }
+const decide = async ({ inputData }) => ({ decision: `refund order ${inputData.order}` })
+const triage = createWorkflow({ id: 'triage', ...schemas })
+  .then(createStep({ id: 'decide', ...schemas, execute: decide }))
+  .commit()
+
 function agent(id, name) {
   return new Agent({
     id,
     name,
-    instructions: () => readFileSync('instructions.txt', 'utf8'),
+    instructions: ({ requestContext }) => requestContext.get('persona') ?? readFileSync('instructions.txt', 'utf8'),
+    tools: { refund },
     model: { id: 'scripted/shop', url: `${settings.modelUrl}/v1`, apiKey: 'unused' },
   })
 }
@@ -70,7 +91,8 @@ const mastra = new Mastra({
     [settings.agentKey]: agent(settings.agentId, 'Shop assistant'),
     other: agent(settings.otherAgentId, 'Returns desk'),
   },
-  scorers: { accuracy, rudeness },
+  workflows: { triage },
+  scorers: { accuracy, rudeness, refundAmount },
   storage: new LibSQLStore({ id: 'storage', url: 'file:data.db' }),
   server,
 })

@@ -5,7 +5,7 @@ import itertools
 import json
 import threading
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.real import process
@@ -14,6 +14,8 @@ RIGHT = "Returns are free for 30 days."
 WRONG = "We take no returns."
 # In place of an answer: the model refuses the request with a 400, which Mastra does not retry.
 MODEL_ERROR = "<model error>"
+# In place of an answer: the model calls the tool `refund` for order 7.
+REFUND_CALL = "<refund call>"
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Case:
     throwing_scorers: tuple[str, ...] = ()
     # The item's own scorers, which replace the dataset's.
     scorers: tuple[str, ...] | None = None
+    # Further fields of the item, such as `toolMocks`.
+    fields: dict = field(default_factory=dict)
 
 
 class ScriptedModel:
@@ -65,10 +69,14 @@ class ScriptedModel:
     def _complete(self, request):
         messages = request["messages"]
         instructions = "\n".join(_text(message) for message in messages if message["role"] == "system")
-        answer = self._answer(_text(messages[-1]), instructions)
+        question = [message for message in messages if message["role"] == "user"][-1]
+        answer = self._answer(_text(question), instructions)
         if answer == MODEL_ERROR:
             return 400, {"error": {"message": "The model refused the request."}}
         choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": answer}}
+        if answer == REFUND_CALL:
+            call = {"id": "call", "type": "function", "function": {"name": "refund", "arguments": '{"order": 7}'}}
+            choice |= {"finish_reason": "tool_calls", "message": {"role": "assistant", "tool_calls": [call]}}
         usage = {"prompt_tokens": 20, "completion_tokens": 10, "total_tokens": 30}
         return 200, {"id": "completion", "created": 0, "model": request["model"], "choices": [choice], "usage": usage}
 

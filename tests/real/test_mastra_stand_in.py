@@ -61,7 +61,7 @@ def conversation(request, agent, dataset):
     ask("unknown item", "POST", f"{experiments}/{ours}/items/x/run", json={})
     ask("finalize", "POST", f"{experiments}/{ours}/finalize")
     ask("item after the end", "POST", item_run, json={})
-    for path in ("/agents/x", "/datasets/x/items", "/scores/run/x", "/x"):
+    for path in ("/agents/x", "/workflows/x", "/datasets/x/items", "/scores/run/x", "/x"):
         ask(path, "GET", path)
     ask("unknown run", "GET", f"{experiments}/x")
     return replies

@@ -1,7 +1,8 @@
-"""Drives an adapter without the commands, on a virtual world's clock."""
+"""Drives an adapter without the commands, on its world's clock."""
 
 import asyncio
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 from gate.model.run import RunRequest
 from gate.platforms import connect
@@ -12,11 +13,12 @@ from gate.settings.resolve import resolve
 
 
 @asynccontextmanager
-async def prepared(world, **inputs):
+async def prepared(world, seconds=3600, **inputs):
     settings = resolve(world.settings(inputs), {}, in_actions=False)
     assert not settings.errors
     [suite] = settings.suites
-    async with connect([(suite.platform, suite.target)], Network.of({}), Deadline(3600)) as [adapter]:
+    workspace = SimpleNamespace(root=world.workspace, deadline=Deadline(seconds))
+    async with connect([(suite.platform, suite.target)], Network.of({}), workspace) as [adapter]:
         await adapter.prepare()
         yield adapter
 
@@ -28,7 +30,7 @@ def on_adapter(world, steps, **inputs):
         async with prepared(world, **inputs) as adapter:
             return await steps(adapter)
 
-    with asyncio.Runner(loop_factory=world.clock.new_loop) as runner:
+    with asyncio.Runner(loop_factory=world.clock and world.clock.new_loop) as runner:
         return runner.run(main())
 
 

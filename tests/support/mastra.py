@@ -25,6 +25,8 @@ class Mastra(Simulator):
 
     scorers: tuple[str, ...] = ("accuracy", "rudeness")
     prefix: str = "/api"
+    mocked: bool = False
+    """Whether the items have tool mocks, so that only the server can drive a run."""
     versions: list = field(default_factory=list)
     entries_sent: int = 0
 
@@ -32,6 +34,7 @@ class Mastra(Simulator):
         for method, pattern, answer in (
             ("GET", "/agents", self._agents),
             ("GET", "/agents/([^/]+)", self._agent),
+            ("GET", "/workflows/([^/]+)", lambda request, name: error(404, "Workflow not found")),
             ("GET", "/scores/scorers", self._scorers),
             ("GET", "/scores/run/([^/]+)", self._stored_scores),
             ("GET", "/datasets", self._datasets),
@@ -73,6 +76,7 @@ class Mastra(Simulator):
         cases = next(iter(self.agents.values())).cases
         items = [
             {"id": case.id, "input": case.question, "groundTruth": case.expected, "metadata": {"name": case.name}}
+            | ({"unmockedToolPolicy": "deny"} if self.mocked else {})
             for case in cases
         ]
         if items not in self.versions[-1:]:

@@ -13,7 +13,7 @@ from gate.model.target import Capabilities, Options, Revision, Target
 from gate.platforms.hosted.http import Api, ErrorReply, RateLimiter
 from gate.platforms.hosted.polling import PollingHandle
 from gate.platforms.interface import Plan
-from gate.runtime.deadline import Deadline
+from gate.platforms.local.workspace import Workspace
 
 OptionsT = TypeVar("OptionsT", bound=Options)
 
@@ -41,10 +41,10 @@ class HostedPlatform(ABC, Generic[OptionsT]):
     unchecked: ClassVar[str] = "the permission to start a run, and the account's credit"
     """What `prepare` cannot find out for free."""
 
-    def __init__(self, target: Target, client: httpx.AsyncClient, deadline: Deadline, limiter: RateLimiter) -> None:
+    def __init__(self, target: Target, client: httpx.AsyncClient, workspace: Workspace, limiter: RateLimiter) -> None:
         self.target = target
         self.options = self.options_of(target)
-        self.api = Api(client, target.base_url, self.headers(target.api_key), deadline, limiter, self.explain)
+        self.api = Api(client, target.base_url, self.headers(target.api_key), workspace.deadline, limiter, self.explain)
 
     @classmethod
     def options_of(cls, target: Target) -> OptionsT:
@@ -92,6 +92,9 @@ class HostedPlatform(ABC, Generic[OptionsT]):
         raise NotImplementedError(f"{self.title} keeps no runs")
 
     async def previous(self, run_id: str) -> Run | None:
+        return None
+
+    async def aclose(self) -> None:
         return None
 
     def _refuse_empty(self, cases: Collection[object], cause: str) -> None:

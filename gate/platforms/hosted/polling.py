@@ -79,6 +79,13 @@ _UNMETERED_SHARE, _UNMETERED_GAP = 0.25, 0.25
 _TEMPORARY = (Reason.UNREACHABLE, Reason.WRONG_ADDRESS)
 
 
+def with_progress(found: Finding, run: Run) -> Finding:
+    """A timeout or an interruption says how far the run had come."""
+    if found.reason not in CUT_SHORT:
+        return found
+    return replace(found, cause=f"{found.cause} {len(run.cases)} of {run.total} cases were done.")
+
+
 class Poller:
     def __init__(
         self, api: Api, read: Callable[[], Awaitable[Run]], *, known: bool, may_end_early: bool, metered: bool
@@ -113,9 +120,8 @@ class Poller:
     def explain(self, found: Finding, run: Run) -> Finding:
         if found.reason not in CUT_SHORT:
             return found
-        cause = f"{found.cause} {len(run.cases)} of {run.total} cases were done."
         source = found if found.quotes else self._last_error or found
-        return finding(found.reason, *source.quotes, cause=cause, said=source.said)
+        return with_progress(finding(found.reason, *source.quotes, cause=found.cause, said=source.said), run)
 
     def _gap(self, latest: Run) -> float:
         if self._asked_at is None:

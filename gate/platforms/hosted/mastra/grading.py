@@ -5,7 +5,7 @@ import json
 import operator
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gate.model import values
@@ -24,11 +24,20 @@ _COMPARISONS: dict[str, Callable[[float, float], bool]] = {
 }
 _SPELLINGS = {"≥": ">=", "=>": ">=", "≤": "<=", "=<": "<=", "==": "="}
 _RULE = re.compile(
-    rf"(?P<quote>['\"`]?)(?P<scorer>{values.ID})(?P=quote)\s*:?\s*"
+    r"(?P<quote>['\"`]?)(?P<scorer>[^\s'\"`<>=≥≤][^'\"`<>=≥≤]*?)(?P=quote)\s*(?::\s*)?"
     rf"(?P<sign>{'|'.join([*_SPELLINGS, *_COMPARISONS])})\s*"
     r"(?P<bound>[-+]?(?:[0-9]{1,9}(?:\.[0-9]{1,12})?|\.[0-9]{1,12}))\s*(?P<percent>%?)"
 )
-_SEPARATOR = re.compile(r"[,;]|&&|\s(?i:and)\s")
+# Only after a number, since a scorer's id may be "Tone and style".
+_SEPARATOR = re.compile(r"(?<=[0-9%])\s*(?:[,;]|&&|\s(?i:and)\s)")
+_WRONG_TOOL_CALLS = {
+    "TOOL_MOCK_MISMATCH": "it called a tool with other arguments than its mock's",
+    "TOOL_MOCK_EXHAUSTED": "it called a tool more often than its mocks allow",
+    "TOOL_MOCK_NOT_DECLARED": "it called a tool that has no mock",
+}
+_THREW = "the agent threw an error"
+_SETUP_ERROR = "EXPERIMENT_"
+"""How the code of an error begins if the item never reached the agent."""
 _DECIMALS = 12
 """A score is rounded to these, because a scorer's 0.1 + 0.7 arrives as 0.7999999999999999."""
 
@@ -93,49 +102,45 @@ def _exclude_each_other(one: Rule, other: Rule) -> bool:
     return not any(one.holds(score) and other.holds(score) for score in trials)
 
 
-@dataclass(frozen=True)
-class Grader:
-    rules: Sequence[Rule]
-    names: Mapping[str, str]
-    lasting_keys: Mapping[str, str]
+def graded(case: Case, rules: Sequence[Rule], result: Result, scores: Collection[Score]) -> Case:
+    """The dataset's case, with what a run made of it."""
+    # Mastra stores no score that came with an error, so a single case's reply is read the same way.
+    values = {each.scorer_id: each.score for each in scores if each.score is not None and each.error is None}
+    abstained = {each.scorer_id for each in scores if each.not_scorable and each.error is None}
+    applying = [rule for rule in rules if rule.scorer not in abstained]
+    broken = [rule for rule in applying if rule.scorer in values and not rule.holds(values[rule.scorer])]
+    # Scorers also run on the empty output of an agent that threw, so an error comes first.
+    outcome, remark = _outcome_of_error(result.error.code or "") if result.error else _outcome(applying, values, broken)
+    scorers = scorers_of(broken or rules)
+    seconds = seconds_between(result.started_at, result.completed_at)
+    return replace(
+        case,
+        outcome=outcome,
+        remark=remark,
+        scorer=", ".join(scorers),
+        latency_ms=None if seconds is None else seconds * 1000,
+        tokens=result.tokens,
+        details=_details(result, [each for each in scores if each.scorer_id in scorers]),
+        agent_error=remark == _THREW,
+    )
 
-    def case(self, result: Result, scores: Collection[Score]) -> Case:
-        # Mastra stores no score that came with an error, so a single case's reply is read the same way.
-        values = {each.scorer_id: each.score for each in scores if each.score is not None and each.error is None}
-        broken = [rule for rule in self.rules if rule.scorer in values and not rule.holds(values[rule.scorer])]
-        outcome, remark = self._outcome(result, values, broken)
-        scorers = scorers_of(broken or self.rules)
-        seconds = seconds_between(result.started_at, result.completed_at)
-        return Case(
-            key=result.item_id,
-            name=self._name(result.item_id),
-            outcome=outcome,
-            remark=remark,
-            scorer=", ".join(scorers),
-            latency_ms=None if seconds is None else seconds * 1000,
-            tokens=result.tokens,
-            details=_details(result, [each for each in scores if each.scorer_id in scorers]),
-            lasting_key=self.lasting_keys.get(result.item_id),
-        )
 
-    def unanswered(self, key: str) -> Case:
-        remark = "its request got no clear answer, and was not repeated"
-        return Case(key, self._name(key), Outcome.UNGRADED, remark, lasting_key=self.lasting_keys.get(key))
+def _outcome_of_error(code: str) -> tuple[Outcome, str]:
+    if code in _WRONG_TOOL_CALLS:
+        return Outcome.FAILED, _WRONG_TOOL_CALLS[code]
+    return Outcome.UNGRADED, "Mastra could not set the case up" if code.startswith(_SETUP_ERROR) else _THREW
 
-    def _name(self, key: str) -> str:
-        return self.names.get(key, key)
 
-    def _outcome(self, result: Result, values: Mapping[str, float], broken: list[Rule]) -> tuple[Outcome, str | None]:
-        # Scorers also run on the empty output of an agent that threw.
-        if result.error:
-            return Outcome.UNGRADED, "the agent threw an error"
-        # A scorer that throws leaves no trace but the lack of its score.
-        if silent := [scorer for scorer in scorers_of(self.rules) if scorer not in values]:
-            return Outcome.UNGRADED, f"no score from {', '.join(silent)}"
-        if broken:
-            misses = (f"{rule.scorer} is {number(values[rule.scorer])}, needs {rule.demand}" for rule in broken)
-            return Outcome.FAILED, "; ".join(misses)
-        return Outcome.PASSED, None
+def _outcome(rules: Sequence[Rule], values: Mapping[str, float], broken: list[Rule]) -> tuple[Outcome, str | None]:
+    if broken:
+        misses = (f"{rule.scorer} is {number(values[rule.scorer])}, needs {rule.demand}" for rule in broken)
+        return Outcome.FAILED, "; ".join(misses)
+    if not rules:
+        return Outcome.UNGRADED, "every scorer abstained"
+    # A scorer that throws leaves no trace but the lack of its score.
+    if silent := [scorer for scorer in scorers_of(rules) if scorer not in values]:
+        return Outcome.UNGRADED, f"no score from {', '.join(silent)}"
+    return Outcome.PASSED, None
 
 
 def tokens_of(cases: Iterable[Case]) -> int | None:
@@ -150,7 +155,7 @@ def _details(result: Result, scores: list[Score]) -> Details:
     return Details(
         question=_text(result.input),
         expected=_text(result.ground_truth),
-        answer=result.answer,
+        answer=_text(result.output) if result.target_type == "workflow" else result.answer,
         reason=reason or None,
         tools=tuple(call.name for call in result.tool_calls or () if call.name),
     )

@@ -1,11 +1,7 @@
-"""Reads a Mastra server: its replies, its agents and its datasets. An error's `stack` is never read."""
+"""Reads a Mastra server: its replies, its lists and its agents. An error's `stack` is never read."""
 
-import hashlib
-import json
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -14,7 +10,6 @@ from pydantic.alias_generators import to_camel
 
 from gate.model.reason import GateError, Reason
 from gate.model.target import Revision
-from gate.model.text import one_line
 from gate.model.values import ID
 from gate.platforms.hosted.http import Api, Count, Id, ResponseModel, Shown
 from gate.platforms.hosted.paging import by_number
@@ -34,6 +29,10 @@ class Agent(_Camel):
     name: str
     instructions: Any = None
     model_id: Shown[str] = None
+
+
+class Workflow(_Camel):
+    steps: Any
 
 
 class Agents(RootModel[dict[str, Agent]]):
@@ -65,6 +64,9 @@ class Item(Entry):
     input: Any = None
     name: Shown[str] = Field(None, validation_alias=AliasPath("metadata", "name"))
     external_id: Shown[str] = None
+    ground_truth: Any = None
+    expected_trajectory: Any = None
+    request_context: dict[str, Any] | None = Field(None, repr=False)
     tool_mocks: Any = None
     unmocked_tool_policy: Any = None
 
@@ -89,6 +91,7 @@ class Experiment(_Camel):
 
 
 class _Error(_Camel):
+    code: Shown[str] = None
     message: Shown[str] = None
 
 
@@ -101,6 +104,8 @@ class Result(Entry):
     error: _Error | None
     input: Any = None
     ground_truth: Any = None
+    target_type: Shown[str] = None
+    output: Any = Field(None, repr=False)
     answer: Shown[str] = Field(None, validation_alias=AliasPath("output", "text"))
     tool_calls: Shown[list[_ToolCall]] = Field(None, validation_alias=AliasPath("output", "toolCalls"))
     tokens: Shown[Count] = Field(None, validation_alias=AliasPath("output", "usage", "totalTokens"))
@@ -113,6 +118,8 @@ class Score(_Camel):
     score: _Value | None
     reason: Shown[str] = None
     error: Any = None
+    not_scorable: Any = None
+    """Set if the scorer abstained. Only the reply for a single case has it."""
 
 
 class StoredScore(Entry, Score):
@@ -185,8 +192,18 @@ class GrowingList(Generic[EntryT]):
         return page
 
 
-async def read_agent(api: Api, name: str) -> Agent:
-    return await api.get(f"/agents/{name}", Agent)
+async def read_agent(api: Api, name: str, request_context: str | None = None) -> Agent:
+    return await api.get(f"/agents/{name}", Agent, requestContext=request_context)
+
+
+async def is_workflow(api: Api, name: str) -> bool:
+    try:
+        await api.get(f"/workflows/{name}", Workflow)
+    except GateError as error:
+        if error.reason not in (Reason.AGENT_NOT_FOUND, Reason.PERMISSION_MISSING, Reason.WRONG_ADDRESS):
+            raise
+        return False
+    return True
 
 
 def instructions_of(agent: Agent) -> str | None:
@@ -198,12 +215,23 @@ def instructions_of(agent: Agent) -> str | None:
     return "\n\n".join(map(str, texts))
 
 
-def prompt_check(api: Api, name: str, revision: Revision) -> PromptCheck:
-    """Mastra does not say when a prompt was last changed, so only its text is compared."""
+def prompt_check(api: Api, name: str, revision: Revision, contexts: Mapping[str | None, str]) -> PromptCheck:
+    """Mastra does not say when a prompt was last changed, so only its text is compared.
+
+    Instructions can depend on an item's request context. `contexts` has the name of one case for each that occurs.
+    """
 
     async def read(consequence: str) -> None:
-        if revision:
-            require_same(revision, instructions_of(await read_agent(api, name)), consequence)
+        for context, case in contexts.items() if revision.instructions is not None else ():
+            live = instructions_of(await read_agent(api, name, context))
+            try:
+                require_same(revision, live, consequence)
+            except GateError as error:
+                if context is None:
+                    raise
+                cause = f"With this case's request context, the prompt is not the file's. {error.finding.cause}"
+                remedy = "Use `command` in place of `instructions-file`, which tests every prompt of the commit."
+                raise GateError(error.reason, case, cause=cause, remedy=remedy) from None
 
     return PromptCheck(read, revision.digest)
 
@@ -236,69 +264,3 @@ async def _id_of(api: Api, name: str, listed: dict[str, Agent]) -> str | None:
 def _content(part: Any) -> str | None:
     content = part.get("content") if isinstance(part, dict) else part
     return content if isinstance(content, str) else None
-
-
-@dataclass(frozen=True)
-class PinnedDataset:
-    id: str
-    version: int
-    names: Mapping[str, str]
-    """Each case's name, by its item's id."""
-    lasting_keys: Mapping[str, str]
-    mocked: frozenset[str]
-    """The items that keep the agent from its real tools."""
-
-    @property
-    def experiments(self) -> str:
-        return f"/datasets/{self.id}/experiments"
-
-
-async def pin_dataset(api: Api, id_or_name: str) -> PinnedDataset:
-    dataset = await _find(api, id_or_name)
-    path = f"/datasets/{dataset.id}/items"
-    items = await GrowingList(api, path, Page[Item], Reason.SUITE_NOT_FOUND, version=dataset.version).read_all()
-    mocked = frozenset(item.id for item in items if item.tool_mocks or item.unmocked_tool_policy == "deny")
-    names = {item.id: _name(item) for item in items}
-    return PinnedDataset(dataset.id, dataset.version, names, _lasting_keys(items), mocked)
-
-
-async def _find(api: Api, id_or_name: str) -> Dataset:
-    datasets = await GrowingList(api, "/datasets", Page[Dataset], Reason.SUITE_NOT_FOUND).read_all()
-    by_id = [dataset for dataset in datasets if dataset.id == id_or_name]
-    found = by_id or [dataset for dataset in datasets if dataset.name == id_or_name]
-    if not found:
-        raise GateError(
-            Reason.SUITE_NOT_FOUND,
-            id_or_name,
-            cause="The server has no dataset with the id or name in `suite-id`.",
-            remedy="Check `suite-id`, letter case included. On a new server, create the dataset before this step.",
-        )
-    if len(found) > 1:
-        raise GateError(
-            Reason.SUITE_NOT_FOUND,
-            *(dataset.id for dataset in found[:10]),
-            cause=f"{len(found)} datasets have the name in `suite-id`.",
-            remedy="Set `suite-id` to the id of one of them.",
-        )
-    return found[0]
-
-
-def _name(item: Item) -> str:
-    """Names are published even where details are not, so one that repeats the input is passed over."""
-    # With its quotes, a name matches only a whole string of the input, however deep that lies.
-    question = json.dumps(item.input)
-    for name in (item.name, item.external_id):
-        if name and name.strip() and json.dumps(name) not in question:
-            return name
-    return item.id
-
-
-def _lasting_keys(items: Sequence[Item]) -> dict[str, str]:
-    """A job that loads its own dataset gives every item a new id. Items that would share a key keep their ids."""
-    wanted = {}
-    for item in items:
-        name = _name(item)
-        digest = hashlib.sha256(json.dumps(item.input, sort_keys=True).encode()).hexdigest()[:12]
-        wanted[item.id] = f"input {digest}" if name == item.id else one_line(name)
-    uses = Counter(wanted.values())
-    return {item_id: key for item_id, key in wanted.items() if uses[key] == 1}
