@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from pathlib import Path
+from random import Random
 from statistics import mean
 from typing import Literal
 
@@ -59,6 +60,10 @@ def record(client: httpx.Client, version: Version, wanted: int, batch: int) -> N
             reply = client.post("chat/completions", json=request).raise_for_status().json()
             answers[case.name].update(choice["message"]["content"] for choice in reply["choices"])
             save(version, answers)
+
+
+def draw(counts: Counter[str], random: Random) -> str:
+    return random.choices(list(counts), list(counts.values()))[0]
 
 
 def pass_rates(answers: Answers) -> dict[str, float]:
