@@ -10,7 +10,7 @@ from typing import Literal
 
 import httpx
 
-from bench.real_model.project import BASE, CASES, SAMPLING, Version
+from bench.real_model.project import BASE, CASES, SAMPLING, Case, Version
 
 FOLDER = Path(__file__).parent / "answers"
 
@@ -50,14 +50,19 @@ def save(version: Version, answers: Answers) -> None:
     partial.replace(FOLDER / f"{version.name}.json")
 
 
+def request(version: Version, case: Case) -> dict:
+    """What promptfoo sends for this case."""
+    messages = [{"role": "system", "content": version.system}, {"role": "user", "content": case.question}]
+    return {"model": version.model, "messages": messages, **SAMPLING}
+
+
 def record(client: httpx.Client, version: Version, wanted: int, batch: int) -> None:
     """Asks until each case has `wanted` answers. It saves as it goes, so it may be stopped and started again."""
     answers = load(version)
     for case in CASES:
-        messages = [{"role": "system", "content": version.system}, {"role": "user", "content": case.question}]
         while (missing := wanted - answers[case.name].total()) > 0:
-            request = {"model": version.model, "messages": messages, "n": min(batch, missing), **SAMPLING}
-            reply = client.post("chat/completions", json=request).raise_for_status().json()
+            body = request(version, case) | {"n": min(batch, missing)}
+            reply = client.post("chat/completions", json=body).raise_for_status().json()
             answers[case.name].update(choice["message"]["content"] for choice in reply["choices"])
             save(version, answers)
 
