@@ -54,7 +54,17 @@ def main(
         in_container = argv is None and inputs.NATIVE_INPUTS not in environ
         settings = resolve(given, environ, in_actions=in_actions, in_container=in_container, errors=errors)
         network, token = Network.of(environ), settings.access.github_token
-        service = forge.connect(environ, token, network, in_actions=in_actions, has_terminal=has_terminal)
+        step = settings.step
+        written = filter(None, (step.history_file, step.json_report, step.junit_report))
+        service = forge.connect(
+            environ,
+            token,
+            network,
+            in_actions=in_actions,
+            has_terminal=has_terminal,
+            base_ref=step.base_ref,
+            written=written,
+        )
         context = Context(settings, service, stores.choose(settings, service, redactor, log), network, log, environ)
         if command == "check":
             return await check(context, signals)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from gate import platforms
+from gate.commands.commits import refuse_unsafe_checkout
 from gate.commands.comparison import find_comparison
 from gate.commands.context import Context
 from gate.commands.errors import collecting, show_findings
@@ -24,6 +25,7 @@ async def check(context: Context, signals: Signals) -> int:
     with collecting(findings, log):
         if settings.errors:
             raise GateError(Reason.BAD_SETTINGS, *settings.errors)
+        await refuse_unsafe_checkout(settings.suites, context)
         targets = [(suite.platform, suite.target) for suite in settings.suites]
         async with platforms.connect(targets, context.network, context.workspace) as adapters:
             log.line("✅ The settings are valid.")
@@ -48,7 +50,7 @@ async def _try_suite(suite: Suite, platform: Platform, context: Context) -> list
         log.line(f"{icon} {suite.title}: {platform.title} {plan.location} {tried}.")
         log.line(f"   It would judge run {suite.run_id}." if suite.run_id else f"   It would start {plan.action}.")
         log.line(f"   To pass: {'; '.join(_rules(suite.policy))}.")
-        for line in _describe(await find_comparison(suite, context), context):
+        for line in _describe(await find_comparison(suite, context, platform.capabilities), context):
             log.line(f"   {line}")
         names = ", and the names in critical and quarantine" if suite.policy.critical or suite.policy.quarantine else ""
         log.line(f"   Not checked: {plan.unchecked}{names}.")

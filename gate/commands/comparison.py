@@ -1,57 +1,69 @@
-"""Finds out, before anything is paid for, whether a suite must run and what its run will be compared with."""
+"""Finds out, before anything is paid for, what a suite's run will be compared with: the history, the base, or both."""
 
 import asyncio
-import re
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Collection
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from gate.commands.base_settings import UnknownFiles, files_on_base
+from gate.commands.commits import Commits, find_commits
 from gate.commands.context import Context
-from gate.forge.interface import ForgeError, NotInRepository
-from gate.history.baseline import baseline_of
-from gate.model.reason import GateError, Reason
-from gate.model.target import CiContext, Revision
+from gate.commands.skipping import changes_more_than_files
+from gate.forge.files import Unreadable, may_be
+from gate.forge.interface import ForgeError, NoBase
+from gate.history.baseline import as_of, baseline_of
+from gate.history.model import SuiteHistory
+from gate.model.reason import GateError, Reason, finding
+from gate.model.target import Capabilities, CiContext, Revision
 from gate.rules.evidence import Comparison
-from gate.rules.matching import touches
 from gate.runtime import documents
 from gate.runtime.deadline import background
 from gate.settings.agent_files import revision_of
 from gate.settings.declarations import Suite
 
-_WORKFLOW = re.compile(r"\.(github|gitea)/workflows/[^/]+")
+
+@dataclass(frozen=True)
+class _Base:
+    revision: Revision | None
+    """Empty, for the live agent, if the base has no usable file. None if what the base ran cannot be had."""
+    why_not: str = ""
+    template: Revision | None = None
+    """The base's `agent-file` before a step fills it in. It cannot be run, but shows which settings the base has."""
 
 
-async def is_skipped(suite: Suite, context: Context) -> bool:
-    """Whether `paths` rules out every changed file."""
-    if not suite.paths:
-        return False
-    changed = await context.changed_files
-    if changed is None:
-        if context.forge.ci.in_change:
-            context.log.line(f"{suite.title}: the changed files are not all known, so `paths` skips nothing")
-        return False
-    named = filter(None, (*suite.files, context.settings.access.config))
-    always = {name for path in named for name in context.repository_paths(path)}
-    return always.isdisjoint(changed) and not touches(suite.paths, changed)
-
-
-async def find_comparison(suite: Suite, context: Context) -> Comparison:
-    await _refuse_checkout_of_base(suite, context)
+async def find_comparison(suite: Suite, context: Context, capabilities: Capabilities) -> Comparison:
     # If one suite cannot be judged without its history, the step is red whatever the others would cost.
     needs_history = any(each.needs_history for each in context.settings.suites)
-    if not needs_history and not context.settings.step.history_file and suite.policy.max_regressions is None:
+    reads_history = needs_history or context.settings.step.keeps_history or suite.policy.compares
+    tests_commit = bool(suite.files) or capabilities.built_from_commit or suite.target.options.runs_command
+    if not reads_history and not suite.files and not _may_be_stale(context):
         return Comparison(context.forge.ci)
+
+    # All are asked at once, though on the base branch the history may make the base needless.
+    commits = background(find_commits(suite, context)) if tests_commit or _may_be_stale(context) else None
+    base = background(_find_base(suite, commits, context)) if commits and suite.sends_revision else None
     ci = await context.ci
-    # Both are asked at once, though on the base branch the history may make the base's file needless.
-    base = background(_base_revision(suite, context)) if suite.may_run_base else None
-    comparison = await _with_history(suite, context, ci)
-    if base and _needs_base(comparison, suite, context):
-        comparison = await _with_base(comparison, base, suite)
+    comparison = await _with_history(suite, context, ci) if reads_history else Comparison(ci)
+    if commits and ci.in_change:
+        with suppress(ForgeError):
+            base_commit = (await commits).base
+            if tests_commit and comparison.history:
+                comparison = await _without_later_runs(comparison, comparison.history, base_commit, suite, context)
+    if base and suite.files:
+        comparison = replace(comparison, base_files=await _base_files(base, suite))
+    if base and suite.may_run_base and _needs_base(comparison, suite):
+        comparison = await _with_base(comparison, base, suite, context)
+
     needs_history = needs_history or (suite.may_run_base and comparison.base is None)
     if needs_history and comparison.history_error:
         raise GateError.of(comparison.history_error)
     return comparison
+
+
+def _may_be_stale(context: Context) -> bool:
+    """Earlier steps may have deployed the agent from the forge's test merge, which can lag behind the head."""
+    return context.forge.test_merge is not None and context.checked_out == context.forge.test_merge
 
 
 async def _with_history(suite: Suite, context: Context, ci: CiContext) -> Comparison:
@@ -67,96 +79,139 @@ async def _with_history(suite: Suite, context: Context, ci: CiContext) -> Compar
         history,
         baseline_of(history, suite.subject.scope, ci.commit),
         loaded.branches.get(suite.title),
-        records=ci.on_base and context.settings.step.history_file is not None,
+        records=ci.on_base and context.settings.step.keeps_history,
     )
 
 
-def _needs_base(comparison: Comparison, suite: Suite, context: Context) -> bool:
+async def _without_later_runs(
+    comparison: Comparison, history: SuiteHistory, base_commit: str, suite: Suite, context: Context
+) -> Comparison:
+    """What the base branch has fixed or broken since is no part of what this change was tested with."""
+    newer: Collection[str] = ()
+    if history.runs and all(run.commit != base_commit for run in history.runs):
+        newer = await context.ask(context.once(context.forge.commits_since, base_commit))
+    earlier = as_of(history, base_commit, newer)
+    if earlier is history:
+        return comparison
+    baseline = baseline_of(earlier, suite.subject.scope, comparison.ci.commit)
+    notes = () if baseline else ("Every run in the history is newer than this change's base. Update the branch.",)
+    return replace(comparison, baseline=baseline, notes=notes)
+
+
+def _needs_base(comparison: Comparison, suite: Suite) -> bool:
     """The base branch and its releases must also catch drift, which only their history can show."""
     if comparison.ci.in_change or suite.base is not None:
         return True
-    keeps_history = comparison.ci.on_base and context.settings.step.history_file is not None
-    return not comparison.baseline and not keeps_history
+    return not comparison.baseline and not comparison.records
 
 
-async def _with_base(comparison: Comparison, fetching: Awaitable[Revision], suite: Suite) -> Comparison:
+async def _base_files(finding_base: Awaitable[_Base], suite: Suite) -> Revision | None:
     try:
-        base = await fetching
+        base = await finding_base
+    except ForgeError as error:
+        if isinstance(error, NoBase) or not suite.agent_file:
+            return None
+        cause = "The base's `agent-file` could not be read, so a deleted setting would go unseen. No run was started."
+        raise GateError(Reason.BASE_UNAVAILABLE, cause=cause, remedy=str(error)) from None
+    return base.template if base.revision is None else base.revision
+
+
+async def _with_base(
+    comparison: Comparison, finding_base: Awaitable[_Base], suite: Suite, context: Context
+) -> Comparison:
+    try:
+        base = await finding_base
     except ForgeError as error:
         if not comparison.baseline:
-            raise GateError(Reason.BASE_UNAVAILABLE, remedy=str(error)) from None
-        return replace(comparison, notes=(f"The base's file could not be read, so the history alone judges. {error}",))
-    return replace(comparison, base=base, same_as_base=base.same_as(suite.target.revision))
+            cause = "The base could not be had, and there is no history. No run was started."
+            raise GateError(Reason.BASE_UNAVAILABLE, cause=cause, remedy=str(error)) from None
+        if isinstance(error, NoBase):
+            return comparison
+        return _noting(comparison, f"The base could not be read, so the history alone judges. {error}")
+    if base.revision is None and comparison.baseline:
+        return _noting(comparison, f"{base.why_not} The history alone judges.")
+    if base.revision is None:
+        # The live agent can show that a case used to pass, but it may be far from what the base branch ran.
+        cause = f"{base.why_not} The live agent ran in its place, and its failures excuse nothing."
+        remedy = "Name the base's finished file in `base-file`, or keep a history."
+        doubt = finding(Reason.BASE_UNTRUSTED, cause=cause, remedy=remedy)
+        return _noting(replace(comparison, base=Revision(), base_doubt=doubt), base.why_not)
+    return replace(
+        comparison,
+        base=base.revision,
+        same_as_base=base.revision.same_as(suite.target.revision),
+        # Only the history can show a case as steady, and a checkout of the base has none of the change.
+        other_changes=bool(comparison.baseline and not base.revision.commit)
+        and await changes_more_than_files(suite, context),
+    )
 
 
-async def _base_revision(suite: Suite, context: Context) -> Revision:
-    """Empty, for the live agent, if the base commit has no usable file. Raises a ForgeError if it cannot be asked."""
-    if suite.base is not None:
-        return await _with_base_prompt(suite.base, suite, context)
-    contents = await asyncio.gather(*(_at_base(path, context) for path in (suite.agent_file, suite.instructions_file)))
+def _noting(comparison: Comparison, note: str) -> Comparison:
+    return replace(comparison, notes=(*comparison.notes, note))
+
+
+async def _find_base(suite: Suite, finding_commits: Awaitable[Commits], context: Context) -> _Base:
+    """Raises a ForgeError if the forge cannot be asked."""
+    if suite.base is not None and not (suite.agent_file and suite.instructions_file):
+        return _Base(suite.base)
     try:
-        base = revision_of(*contents)
+        commits = await finding_commits
+    except NoBase:
+        # Without a repository, the base's prompt is the one in `base-file`.
+        if suite.base is None:
+            raise
+        return _Base(suite.base)
+    if suite.target.options.runs_command:
+        return _Base(Revision(commit=commits.base))
+    if commits.base == commits.tested:
+        # A file that is compared with itself would excuse every failure.
+        return _Base(suite.base or Revision())
+    return await context.ask(_files_of_base(suite, commits, context))
+
+
+async def _files_of_base(suite: Suite, commits: Commits, context: Context) -> _Base:
+    try:
+        agent_path, prompt_path = await files_on_base(suite, commits, context)
+    except UnknownFiles:
+        return _Base(None, "The change edits the workflow, which no longer shows which file the base tested.")
+    agent, prompt = await asyncio.gather(
+        _at_base(None if suite.base_file else agent_path, suite.agent_file, commits, context),
+        _at_base(prompt_path, suite.instructions_file, commits, context),
+    )
+    if suite.base_file:
+        # It stands for `agent-file` alone.
+        agent = documents.read(suite.base_file)
+    if isinstance(agent, Unreadable):
+        return _Base(None, f"The base's `agent-file` is {agent.where}.")
+    if isinstance(prompt, Unreadable):
+        return _Base(None, f"The base's `instructions-file` is {prompt.where}.", _settings_in(agent))
+    if suite.instructions_file in commits.built or (commits.built and not suite.base_file):
+        why_not = "The tested file is not as the commit has it, so the base's would need the same build step."
+        return _Base(None, why_not, _settings_in(agent))
+    try:
+        return _Base(revision_of(agent, prompt))
     except ValueError:
-        return Revision()
-    if base.same_as(suite.target.revision) and not await _base_tested_the_same(suite, context):
-        return Revision()
-    return base
+        return _Base(suite.base or Revision())
 
 
-async def _base_tested_the_same(suite: Suite, context: Context) -> bool:
-    """An equal file proves nothing if the commit is compared with itself, or has only now begun to test that file."""
-    if not (await context.ci).in_change:
-        return context.forge.ci.pushed
-    config = context.settings.access.config
-    config_paths = context.repository_paths(config) if config else []
-    changed = await context.changed_files or ()
-    settings_files = [name for name in changed if name in config_paths or _WORKFLOW.fullmatch(name)]
-    return not any([await _newly_names(name, suite.files, context) for name in settings_files])
+def _settings_in(agent_file: bytes | None) -> Revision | None:
+    with suppress(ValueError):
+        return replace(revision_of(agent_file, None), instructions=None) or None
+    return None
 
 
-async def _newly_names(settings_file: str, paths: Sequence[Path], context: Context) -> bool:
-    versions = (context.forge.base_file(settings_file), context.forge.tested_file(settings_file))
-    before, after = await context.ask(asyncio.gather(*versions))
-    names = [path.as_posix().encode() for path in paths]
-    return any(name in (after or b"") and name not in (before or b"") for name in names)
-
-
-async def _with_base_prompt(base: Revision, suite: Suite, context: Context) -> Revision:
-    """`base-file` stands for `agent-file` alone. Without a repository, the base's prompt is the one in that file."""
-    if suite.agent_file and suite.instructions_file and suite.base_file:
-        with suppress(ValueError, NotInRepository):
-            return revision_of(documents.read(suite.base_file), await _at_base(suite.instructions_file, context))
-    return base
-
-
-async def _at_base(path: Path | None, context: Context) -> bytes | None:
-    if path is None:
+async def _at_base(
+    path: Path | None, tested_path: Path | None, commits: Commits, context: Context
+) -> bytes | Unreadable | None:
+    name = context.repository_path(path) if path else None
+    if name is None:
         return None
-    names = context.repository_paths(path)
-    if not names:
-        raise NotInRepository
-    return await context.ask(context.forge.base_file(names[0]))
-
-
-async def _refuse_checkout_of_base(suite: Suite, context: Context) -> None:
-    """On some events a plain checkout holds the base's files, and testing those would certify the change."""
-    event = context.forge.ci.event_with_base_checkout
-    if not suite.files or not event or not (await context.ci).in_change:
-        return
-    try:
-        stale = [path.as_posix() for path in suite.files if await _lacks_the_change(path, context)]
-    except ForgeError as error:
-        cause = f"On `{event}` the checkout may hold the base's files, and that could not be ruled out."
-        raise GateError(Reason.CHANGE_UNPROVEN, cause=cause, remedy=str(error)) from None
-    if stale:
-        cause = f"The checkout lacks the pull request's edits, as is usual on `{event}`. No run was started."
-        remedy = "Check out the pull request's head commit before this step."
-        raise GateError(Reason.CHANGE_UNPROVEN, *stale, cause=cause, remedy=remedy)
-
-
-async def _lacks_the_change(path: Path, context: Context) -> bool:
-    names = context.repository_paths(path)
-    edited = await context.ask(context.forge.tested_file(names[0])) if names else None
-    if edited is None or edited.splitlines() == documents.read(path).splitlines():
-        return False
-    return edited != await context.ask(context.forge.base_file(names[0]))
+    stored = await context.file(commits.base, name)
+    if stored is None and (former := await context.forge.former_name(name)):
+        stored = await context.file(commits.base, former)
+    if isinstance(stored, Unreadable) and tested_path:
+        # The workspace has the content, if the change left it alone.
+        content = documents.read(tested_path)
+        if may_be(stored, content) and (stored.sha256 or stored == await context.file(commits.tested, name)):
+            return content
+    return stored

@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Sequence
 
 from gate import platforms
-from gate.commands.comparison import is_skipped
+from gate.commands.commits import refuse_unsafe_checkout
 from gate.commands.context import Context
 from gate.commands.errors import collecting, saving
 from gate.commands.publish import publish
+from gate.commands.skipping import is_skipped
 from gate.commands.suite import check_suite
 from gate.forge.github.artifacts import artifact_name
 from gate.forge.interface import PublishOptions
@@ -44,6 +45,7 @@ async def _check_suites(context: Context) -> list[SuiteResult]:
     needed = [suite for suite in suites if not await is_skipped(suite, context)]
     if not suites or any(suite.key_missing for suite in needed):
         raise _settings_error(context)
+    await refuse_unsafe_checkout(needed, context)
     targets = [(suite.platform, suite.target) for suite in needed]
     async with platforms.connect(targets, context.network, context.workspace) as adapters:
         checks = (check_suite(suite, adapter, context) for suite, adapter in zip(needed, adapters, strict=True))

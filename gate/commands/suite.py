@@ -13,7 +13,7 @@ from gate.commands.errors import collecting
 from gate.history.model import SuiteHistory
 from gate.model.reason import Finding, Verdict
 from gate.model.run import Run, RunRequest
-from gate.model.target import Revision
+from gate.model.target import Capabilities, Revision
 from gate.model.text import plural
 from gate.platforms.interface import Handle, Platform
 from gate.report.result import SuiteResult
@@ -36,18 +36,20 @@ async def check_suite(
     suite: Suite,
     platform: Platform,
     context: Context,
-    find: Callable[[Suite, Context], Awaitable[Comparison]] = find_comparison,
+    find: Callable[[Suite, Context, Capabilities], Awaitable[Comparison]] = find_comparison,
 ) -> tuple[SuiteResult, SuiteHistory | None]:
     """The suite's result, and the runs that it adds to the history."""
     began = datetime.now(UTC)
     comparison, first = Comparison(context.forge.ci), _FirstRun()
     findings: list[Finding] = []
     with collecting(findings, context.log):
-        finding_comparison = background(find(suite, context))
+        finding_comparison = background(find(suite, context, platform.capabilities))
         await platform.prepare()
         comparison = await finding_comparison
         if suite.sends_revision:
-            comparison = replace(comparison, notes=(*comparison.notes, *await platform.check_base(comparison.base)))
+            comparison = replace(
+                comparison, notes=(*comparison.notes, *await platform.check_base(comparison.base_files))
+            )
         first = await _run_first(suite, platform, comparison, context)
 
     evidence = Evidence(

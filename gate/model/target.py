@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -105,6 +106,23 @@ class Target:
 
 
 @dataclass(frozen=True)
+class Link:
+    """A path of the repository behind which lie other files: a symbolic link or a submodule."""
+
+    path: str
+    target: str | None = None
+    """As the link has it. None for a submodule."""
+
+    @property
+    def leads_to(self) -> str | None:
+        """Counted from the top of the repository. None if it is outside."""
+        if self.target is None:
+            return None
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(self.path), self.target))
+        return None if path.split("/")[0] in ("", "..") else path
+
+
+@dataclass(frozen=True)
 class CiContext:
     """Whose commit is tested, on any CI.
 
@@ -123,8 +141,6 @@ class CiContext:
     private: bool = False
     """Whether what the gate writes is known to stay out of public view."""
     without_secrets: bool = False
-    pushed: bool = False
-    """Whether a push to a branch started the job, so that its base is the commit before."""
     event_with_base_checkout: str | None = None
     """The event's name, if a plain checkout holds the base's files on that event."""
 

@@ -31,6 +31,8 @@ class Comparison:
     """Whether this check adds to the history. One that could not be read is never written over."""
     base: Revision | None = None
     """None if the base cannot be run."""
+    base_files: Revision | None = None
+    """The base's files, also where they are not run. Empty if they are new, and None if they are unknown."""
     same_as_base: bool = False
     """Whether the base's revision is this commit's too."""
     base_doubt: Finding | None = None

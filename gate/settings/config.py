@@ -26,11 +26,18 @@ def read(path: Path, errors: list[str]) -> tuple[Layer, list[Layer]] | None:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        errors.append(f"config: {path} cannot be read ({error.strerror}). Check out the repository before this step.")
+        return None
+    return parse(content, path, errors)
+
+
+def parse(content: bytes, path: Path, errors: list[str]) -> tuple[Layer, list[Layer]] | None:
+    """As `read`, for the file's content at another commit."""
+    try:
         if len(content) > MAX_BYTES:
             raise _Unusable(f"the file is larger than {MAX_BYTES // 1024} KiB. Split it between steps.")
         return _Reader(path, errors).document(yaml.compose(content, yaml.SafeLoader))
-    except OSError as error:
-        errors.append(f"config: {path} cannot be read ({error.strerror}). Check out the repository before this step.")
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         remedy = "Indent with spaces, and quote a value that starts with * or holds a colon."

@@ -79,4 +79,4 @@ def test_each_suite_of_a_config_has_its_own(repository):
 
 def test_outside_actions_the_flag_is_refused(virtual):
     ran = virtual().cli(paths="agent/**")
-    assert ran.code == 2 and "own path filter" in ran.log
+    assert ran.code == 2 and "base-ref" in ran.log

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from gate.forge.files import read_file
 from gate.forge.github import GitHub
 from gate.runtime.network import Network
 
@@ -14,3 +15,12 @@ def forge_of(world):
 def ask(world, question, *arguments):
     """`question` is the name of a method of GitHub."""
     return asyncio.run(getattr(forge_of(world), question)(*arguments))
+
+
+def base_file(world, path):
+    """The file where the change left its base."""
+
+    async def read(forge):
+        return await read_file(forge, await forge.base_commit(), path)
+
+    return asyncio.run(read(forge_of(world)))

@@ -9,7 +9,7 @@ import pytest
 from gate.forge.github.artifacts import CorruptArtifact, Trust, artifact_name
 from gate.forge.interface import ForgeError
 from gate.simulator.agent import error
-from tests.forge.asking import ask
+from tests.forge.asking import ask, base_file
 from tests.support.github import HEAD, MERGE, OLDER, pull
 from tests.support.world import pull_request
 
@@ -181,30 +181,19 @@ def test_changed_files_that_may_be_incomplete_are_no_list(world):
     assert ask(world, "changed_files") is None
 
 
-def test_a_merge_group_is_compared_with_its_base(world):
-    base = world.github.commit({"prompt.md": "base"}, branch="main")
-    head = world.github.commit({"prompt.md": "queued"}, parents=[base])
-    world.on("merge_group", {"merge_group": {"base_sha": base, "head_sha": head, "base_ref": MAIN}}, sha=head)
-    assert (ask(world, "changed_files"), ask(world, "base_file", "prompt.md")) == (["prompt.md"], b"base")
+def test_a_merge_group_that_may_have_more_files_than_are_listed_is_no_list(world):
+    head = world.github.commit({"prompt.md": "queued"}, parents=[world.github.branches["main"]])
+    world.on("merge_group", {"merge_group": {"head_sha": head, "base_ref": MAIN}}, sha=head)
+    assert ask(world, "changed_files") == ["prompt.md"]
     world.github.changed[head] = [f"src/{number}" for number in range(301)]
     assert ask(world, "changed_files") is None
-
-
-def test_the_base_file_is_the_one_that_the_checkout_was_merged_with(world):
-    world.github.files[OLDER] = {"prompt.md": "where the branch began"}
-    merged_with = world.github.commit({"prompt.md": "merged with"}, branch="main")
-    world.github.parents[MERGE] = [merged_with, HEAD]
-    world.github.commit({"prompt.md": "later"}, branch="main")
-    assert ask(world, "base_file", "prompt.md") == b"merged with"
-    world.on("pull_request_target", pull_request())
-    assert ask(world, "base_file", "prompt.md") == b"where the branch began"
 
 
 @pytest.mark.parametrize("status", [403, 404])
 def test_code_that_cannot_be_read_is_not_taken_for_absent(world, status):
     world.github_front.fault("/contents|/compare", error(status, "Not Found"))
     with pytest.raises(ForgeError, match="contents: read"):
-        ask(world, "base_file", "prompt.md")
+        base_file(world, "prompt.md")
     world.on("deployment_status", deployed(OLDER), ref="")
     with pytest.raises(ForgeError, match="contents: read"):
         ask(world, "locate")

@@ -3,7 +3,7 @@
 import pytest
 
 from gate.forge.github.artifacts import CorruptArtifact, Trust, artifact_name
-from tests.forge.asking import ask
+from tests.forge.asking import ask, base_file
 from tests.real.gitea_runner import Runner
 from tests.real.gitea_world import OnGitea, point_at
 
@@ -62,5 +62,5 @@ def test_the_base_moves_when_the_pull_request_catches_up_with_it(gitea, real):
     forge.commit("main", {"prompt.md": "second"})
     assert forge.repository.request("POST", f"/pulls/{number}/update").is_success
     forge.start("pull_request", "change")
-    assert ask(forge.world, "base_file", "prompt.md") == b"second"
+    assert base_file(forge.world, "prompt.md") == b"second"
     assert ask(forge.world, "changed_files") == ["other.md"]

@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 from gate.forge.github.artifacts import Trust, artifact_name
-from tests.forge.asking import ask
+from tests.forge.asking import ask, base_file
 from tests.real.gitea import running_gitea
 from tests.real.gitea_world import OnGitea, OnStandIn
 from tests.support.world import cases
@@ -133,7 +133,6 @@ def test_a_branch_is_a_base_while_pull_requests_go_into_it_and_none_out_of_it(fo
     assert standing() == (True, False, "develop")
     forge.open_pull("develop")
     assert standing() == (False, True, "main")
-    assert ask(forge.world, "changed_files") is None
 
 
 def test_a_deployment_is_of_the_base_only_if_its_commit_is(forge):
@@ -163,18 +162,20 @@ def test_the_base_file_is_not_a_later_change_on_main(forge):
     forge.commit("main", {odd: "base", "old.md": "Be brief.", "big.md": "x" * (2**20 + 9), "empty.md": ""})
     start_pull(forge, {odd: "changed", "added.md": "added"}, {"old.md": "new.md"})
     forge.commit("main", {odd: "later"})
-    expected = {odd: b"base", "new.md": b"Be brief.", "empty.md": b"", "added.md": None, "agent": None}
-    assert {path: ask(forge.world, "base_file", path) for path in expected} == expected
-    assert len(ask(forge.world, "base_file", "big.md")) == 2**20 + 1
+    expected = {odd: b"base", "empty.md": b"", "added.md": None, "agent": None}
+    assert {path: base_file(forge.world, path) for path in expected} == expected
+    assert ask(forge.world, "former_name", "new.md") == "old.md"
+    assert len(base_file(forge.world, "big.md")) == 2**20 + 1
     forge.start("push", "change")
-    assert ask(forge.world, "base_file", odd) == b"base"
+    assert base_file(forge.world, odd) == b"base"
 
 
-def test_the_base_of_a_push_is_the_commit_before_or_the_default_branch(forge):
+def test_the_base_of_a_push_is_the_commit_before_or_where_its_branch_began(forge):
     forge.commit("main", {"prompt.md": "before"})
     forge.commit("main", {"prompt.md": "after"})
     forge.start("push", "main")
-    assert ask(forge.world, "base_file", "prompt.md") == b"before"
+    assert base_file(forge.world, "prompt.md") == b"before"
     forge.commit("change", {"prompt.md": "changed"})
+    forge.commit("main", {"prompt.md": "later"})
     forge.start("push", "change")
-    assert ask(forge.world, "base_file", "prompt.md") == b"after"
+    assert base_file(forge.world, "prompt.md") == b"after"

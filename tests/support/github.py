@@ -5,6 +5,7 @@ from users' reports.
 """
 
 import base64
+import hashlib
 import io
 import itertools
 import re
@@ -31,12 +32,29 @@ ROUTES = {
     ("GET", _REPO + "/pulls/{pull_number}/files"): ("list_files", "pull-requests: read"),
     ("GET", _REPO + "/compare/{basehead}"): ("compare", "contents: read"),
     ("GET", _REPO + "/git/commits/{commit_sha}"): ("get_commit", "contents: read"),
+    ("GET", _REPO + "/git/trees/{tree_sha}"): ("get_tree", "contents: read"),
+    ("GET", _REPO + "/git/blobs/{file_sha}"): ("get_blob", "contents: read"),
     ("GET", _REPO + "/contents/{path}"): ("get_content", "contents: read"),
     ("POST", _REPO + "/statuses/{sha}"): ("create_status", "statuses: write"),
     ("GET", _REPO + "/actions/artifacts"): ("list_artifacts", "actions: read"),
     ("GET", _REPO + "/actions/artifacts/{artifact_id}/{archive_format}"): ("download", "actions: read"),
     ("GET", _REPO + "/actions/runs/{run_id}"): ("get_run", "actions: read"),
 }
+
+
+@dataclass(frozen=True)
+class Symlink:
+    """In place of a file's content."""
+
+    target: str
+
+
+@dataclass(frozen=True)
+class Submodule:
+    """In place of a file's content. The stand-in serves one repository, so only `../shop.git` can be read."""
+
+    commit: str
+    url: str = "../shop.git"
 
 
 def pull(number=7, sha=HEAD, state="open", base="main", label="acme:feature"):
@@ -52,6 +70,10 @@ def _pattern(template):
 
 def _time(seconds):
     return timestamp(int(seconds)).replace("+00:00", "Z")
+
+
+def _blob_id(link):
+    return hashlib.sha1(repr(link).encode()).hexdigest()
 
 
 def _changed_file(file):
@@ -216,7 +238,8 @@ class GitHub:
             return error(404, "Not Found")
         files = self.changed.get(head, self._difference(common, head))
         ahead = set(self._ancestry(head)) - set(self._ancestry(base))
-        reply = {"ahead_by": len(ahead), "merge_base_commit": {"sha": common}}
+        commits = [{"sha": each} for each in reversed(self._ancestry(head)) if each in ahead][-250:]
+        reply = {"ahead_by": len(ahead), "merge_base_commit": {"sha": common}, "commits": commits}
         return Reply(200, reply | {"files": [_changed_file(file) for file in files[:300]]})
 
     def get_commit(self, request, sha):
@@ -231,12 +254,32 @@ class GitHub:
         if path not in tree:
             inside = [{"path": each} for each in tree if not path or each.startswith(f"{path}/")]
             return Reply(200, inside) if inside or not path else error(404, "Not Found")
+        if isinstance(tree[path], Symlink):
+            # GitHub follows a link that leads straight to a file. Gitea never does, which is the harder case.
+            return Reply(200, {"type": "symlink", "target": tree[path].target})
+        if isinstance(tree[path], Submodule):
+            return Reply(200, {"type": "submodule", "sha": tree[path].commit, "submodule_git_url": tree[path].url})
         content = tree[path].encode() if isinstance(tree[path], str) else tree[path]
         if "raw" in request.headers.get("Accept", ""):
             return Reply(200, chunks=[content])
         if len(content) > 2**20:
             return Reply(200, {"type": "file", "encoding": "none", "content": ""})
         return Reply(200, {"type": "file", "encoding": "base64", "content": base64.encodebytes(content).decode()})
+
+    def get_tree(self, request, sha):
+        if sha not in self.parents:
+            return error(404, "Not Found")
+        modes = {Symlink: "120000", Submodule: "160000"}
+        entries = [
+            {"path": path, "mode": modes.get(type(content), "100644"), "sha": _blob_id(content)}
+            for path, content in self.files.get(sha, {}).items()
+        ]
+        return Reply(200, {"tree": entries, "truncated": False})
+
+    def get_blob(self, request, sha):
+        links = (each for tree in self.files.values() for each in tree.values() if isinstance(each, Symlink))
+        target = next(link.target for link in links if _blob_id(link) == sha)
+        return Reply(200, {"encoding": "base64", "content": base64.encodebytes(target.encode()).decode()})
 
     def pulls_of_commit(self, request, sha):
         return self._page(request, self.pulls)

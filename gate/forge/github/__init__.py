@@ -1,7 +1,8 @@
 """GitHub Actions, and Gitea's, which speaks nearly the same API."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -13,9 +14,9 @@ from gate.forge.github.artifacts import Artifact, Trust
 from gate.forge.github.client import TOO_SLOW, Client, in_thread, load_pygithub
 from gate.forge.github.event import Event, read_event
 from gate.forge.github.publishing import StickyComment
-from gate.forge.interface import ForgeError, Post, PublishOptions
-from gate.model.reason import GateError
-from gate.model.target import CiContext
+from gate.forge.interface import Entry, ForgeError, Post, PublishOptions, Remote, Tree
+from gate.model.reason import GateError, Reason
+from gate.model.target import CiContext, Link
 from gate.runtime.deadline import Deadline, background
 from gate.runtime.network import Network
 
@@ -26,6 +27,8 @@ HEAD_START_SECONDS = 0.1
 PUBLISHING_SECONDS = 8
 HURRIED_SECONDS = 3.5
 """From a signal to the exit. The runner allows 7.5 s."""
+_JOB_FILE = re.compile(r"\.(github|gitea|forgejo)/(workflows|actions)/.+|(.+/)?action\.ya?ml")
+_USES_OTHER_FILES = re.compile(rb"""uses: *["']?([.$]/|\S+/workflows/)""")
 
 
 class GitHub:
@@ -33,6 +36,9 @@ class GitHub:
         self._event, self._token, self._network = read_event(environ), token, network
         self.ci = self._event.ci
         self.workspace = _path(environ, "GITHUB_WORKSPACE")
+        self.test_merge, self.may_skip = self._event.merge_sha, self._event.lists_changes
+        server = self._event.git_server
+        self.remote = Remote(server, f"{server}/{self._event.repository}", token)
         self._output_file = _path(environ, "GITHUB_OUTPUT")
         self._summary_file = _path(environ, "GITHUB_STEP_SUMMARY")
         self._publishing_deadline: Deadline | None = None
@@ -41,18 +47,54 @@ class GitHub:
         return (await asyncio.shield(self._located)).ci
 
     async def changed_files(self) -> list[str] | None:
-        if self._event.lists_changes:
+        changes = await asyncio.shield(self._changes)
+        return None if changes is None else [*changes, *filter(None, changes.values())]
+
+    async def former_name(self, path: str) -> str | None:
+        return (await asyncio.shield(self._changes) or {}).get(path)
+
+    async def job_files(self, changed: Sequence[str] | None) -> list[str]:
+        own = self._event.workflow_file
+        if changed is None:
+            return [own] if own else []
+        files = [name for name in changed if _JOB_FILE.fullmatch(name)]
+        if own and files and own not in files:
             with suppress(ForgeError):
-                return await in_thread(lambda: repository.changed_files(self._client(self._event)))
-        return None
+                text = await self.entry(Tree(self.test_merge or await self.head_commit()), own)
+                if isinstance(text, bytes) and not _USES_OTHER_FILES.search(text):
+                    return []
+        return files
 
-    async def base_file(self, path: str) -> bytes | None:
-        event = await asyncio.shield(self._located)
-        return await in_thread(lambda: repository.read_base_file(self._client(event), path))
+    async def refuse_code_of_fork(self) -> None:
+        if self.ci.event_with_base_checkout and (await asyncio.shield(self._located)).from_fork:
+            raise GateError(
+                Reason.BAD_SETTINGS,
+                cause=f"The pull request is a fork's, and on `{self._event.name}` its code would run with this "
+                "repository's secrets. Nothing was run.",
+                remedy="Run the gate on `pull_request`. If the evals need a secret, review the change and push it to "
+                "a branch of this repository.",
+            )
 
-    async def tested_file(self, path: str) -> bytes | None:
-        event = await asyncio.shield(self._located)
-        return await in_thread(lambda: repository.read_tested_file(self._client(event), path))
+    async def head_commit(self) -> str:
+        commit = self._event.sha or (await asyncio.shield(self._located)).sha
+        if not commit:
+            raise ForgeError("The event names no commit. Run the gate on `pull_request`.")
+        return commit
+
+    async def base_commit(self) -> str:
+        return await self._ask(repository.base_commit)
+
+    async def parents(self, commit: str) -> list[str]:
+        return await self.call(lambda client: repository.parents(client, commit))
+
+    async def commits_since(self, commit: str) -> Collection[str]:
+        return await self._ask(lambda client: repository.commits_since(client, commit))
+
+    async def entry(self, tree: Tree, path: str) -> Entry | None:
+        return await self.call(lambda client: repository.entry(client, tree, path))
+
+    async def links(self, commits: Collection[str]) -> list[Link]:
+        return await self.call(lambda client: repository.links(client, commits))
 
     async def call(self, work: Callable[[Client], T]) -> T:
         """For the history's stores, which make their own requests."""
@@ -129,6 +171,20 @@ class GitHub:
             return await in_thread(lambda: repository.with_branch_checked(self._client(event)))
 
         return background(locate())
+
+    @cached_property
+    def _changes(self) -> asyncio.Future[dict[str, str | None] | None]:
+        async def fetch() -> dict[str, str | None] | None:
+            with suppress(ForgeError):
+                return await self._ask(repository.changed_files)
+            return None
+
+        return background(fetch())
+
+    async def _ask(self, work: Callable[[Client], T]) -> T:
+        """With all that is known of the event."""
+        event = await asyncio.shield(self._located)
+        return await in_thread(lambda: work(self._client(event)))
 
     def _start_publishing(self) -> Deadline:
         """The time limit runs from the first call."""

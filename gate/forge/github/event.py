@@ -26,6 +26,7 @@ class Event:
     name: str
     repository: str
     api_url: str
+    server_url: str
     job_url: str | None
     run_id: int
     private: bool
@@ -51,12 +52,22 @@ class Event:
     merge_sha: str | None = None
     """The commit in which GitHub merged the pull request with its base, for the checkout."""
     base_sha: str | None = None
-    """The commit before the change, where the payload has it."""
+    """Where the pull request left its base, if the payload says."""
+    before: str | None = None
+    """The branch's commit before a push."""
     file_count: int | None = None
+    from_fork: bool = False
+    workflow_file: str | None = None
 
     @property
     def on_gitea(self) -> bool:
         return self.api_url.endswith("/api/v1")
+
+    @property
+    def git_server(self) -> str:
+        """By the API's address where that is on the same server, since the runner is known to reach it."""
+        server = re.sub(r"/api/v[13]$", "", self.api_url)
+        return self.server_url.rstrip("/") if server == self.api_url else server
 
     @property
     def owner(self) -> str:
@@ -80,7 +91,6 @@ class Event:
             job_url=self.job_url,
             private=self.private,
             without_secrets=self.without_secrets,
-            pushed=self.name == "push" and self.of_branch,
             event_with_base_checkout=self.name if self.name in _CHECKING_OUT_THE_BASE else None,
         )
 
@@ -108,6 +118,7 @@ def read_event(environ: Mapping[str, str]) -> Event:
         name=name,
         repository=repository,
         api_url=(environ.get("GITHUB_API_URL") or "https://api.github.com").rstrip("/"),
+        server_url=server,
         job_url=None,
         run_id=int(run_id) if run_id.isdecimal() else 0,
         private=_dig(payload, "repository.private") is True,
@@ -115,12 +126,19 @@ def read_event(environ: Mapping[str, str]) -> Event:
         sha=commit_id(environ.get("GITHUB_SHA")),
         base_branch=branch or default_branch,
         without_secrets=environ.get("GITHUB_ACTOR") == "dependabot[bot]",
+        workflow_file=_workflow_file(environ.get("GITHUB_WORKFLOW_REF", ""), repository),
     )
     # Gitea's pages go by the run's number in its repository.
     page = environ.get("GITHUB_RUN_NUMBER") if event.on_gitea else run_id
     if repository and page:
         event = replace(event, job_url=f"{server}/{repository}/actions/runs/{page}")
     return _refine(event, payload, ref)
+
+
+def _workflow_file(ref: str, repository: str) -> str | None:
+    """Gitea does not name it."""
+    named = re.match(rf"{re.escape(repository)}/(\.\w+/workflows/[^/]+?)@refs/", ref)
+    return named[1] if named else None
 
 
 def _refine(event: Event, payload: Any, ref: str) -> Event:
@@ -156,6 +174,7 @@ def _of_pull(event: Event, payload: Any) -> Event:
         base_sha=_commit(pull, "merge_base"),
         file_count=_number(pull, "changed_files"),
         without_secrets=event.without_secrets or withheld,
+        from_fork=fork,
     )
 
 
@@ -163,7 +182,8 @@ def _of_merge_group(event: Event, group: Any) -> Event:
     queued = re.search(r"/pr-([0-9]+)-[^/]*$", _text(group, "head_ref") or "")
     base = (_text(group, "base_ref") or "").removeprefix("refs/heads/")
     event = event.in_pull(int(queued[1]) if queued else None, base or None)
-    return replace(event, sha=_commit(group, "head_sha"), base_sha=_commit(group, "base_sha"))
+    # Not its `base_sha`, which is the entry ahead. That entry's own check may never count.
+    return replace(event, sha=_commit(group, "head_sha"))
 
 
 def _of_ref(event: Event, payload: Any, ref: str) -> Event:
@@ -172,9 +192,10 @@ def _of_ref(event: Event, payload: Any, ref: str) -> Event:
     if not ref.startswith("refs/heads/"):
         return replace(event, search="commit")
     event = replace(event, search="commit", head=f"{event.owner}:{event.base_branch}", of_branch=True)
-    if event.base_branch != event.default_branch:
-        return event
-    return replace(event, on_base=True, base_sha=_commit(payload, "before"))
+    before = _commit(payload, "before") or ""
+    # The push that creates a branch has only zeros before it.
+    before_push = before if before.strip("0") else None
+    return replace(event, on_base=event.base_branch == event.default_branch, before=before_push)
 
 
 def _of_deployment(event: Event, deployment: Any, ref: str) -> Event:
@@ -195,7 +216,9 @@ def _after_workflow(event: Event, run: Any, repository_id: object) -> Event:
     branch, trigger = _text(run, "head_branch"), _text(run, "event") or ""
     source = _text(run, "head_repository.full_name") or event.repository
     owner = _text(run, "head_repository.owner.login") or source.partition("/")[0]
-    event = replace(event, sha=_commit(run, "head_sha"), head=f"{owner}:{branch}")
+    # A deleted fork leaves head_repository null.
+    fork = (_text(run, "head_repository.full_name") or "").lower() != event.repository.lower()
+    event = replace(event, sha=_commit(run, "head_sha"), head=f"{owner}:{branch}", from_fork=fork)
     # The list also holds pull requests that other repositories have opened from this branch.
     for pull in _dig(run, "pull_requests") or ():
         if _dig(pull, "base.repo.id") in (repository_id, None) and branch != event.default_branch:

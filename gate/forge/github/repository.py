@@ -1,7 +1,11 @@
 """Questions about the repository: its pull requests and commits, what a change touches, and a file's content."""
 
 import base64
-from contextlib import suppress
+import math
+import os
+import posixpath
+import re
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,9 +13,17 @@ from urllib.parse import quote
 
 from gate.forge.github.client import Client, HttpError, attempt, side_by_side
 from gate.forge.github.event import Event
-from gate.forge.interface import ForgeError, commit_id
+from gate.forge.interface import LINK_MODE, SUBMODULE_MODE, Entry, Folder, ForgeError, Tree, commit_id
+from gate.model.target import Link
+from gate.runtime.documents import MAX_FILE_BYTES
 
 READ_PULLS = "pull-requests: read"
+READ_CONTENTS = "contents: read"
+_MOST_IN_PULL = 3000
+_MOST_IN_COMPARISON = 300
+_MOST_TREE_PAGES = 100
+_MOST_LINKS = 100
+"""Each costs a request."""
 
 
 def with_pull(client: Client) -> Event:
@@ -30,7 +42,9 @@ def with_branch_checked(client: Client) -> Event:
 def _search(client: Client, event: Event) -> Event:
     if event.search == "number":
         pull = client.get(f"/pulls/{event.pull}")
-        return replace(event.in_pull(event.pull, pull["base"]["ref"]), sha=commit_id(pull["head"]["sha"]))
+        fork = (pull["head"].get("repo") or {}).get("full_name", "").lower() != event.repository.lower()
+        event = event.in_pull(event.pull, pull["base"]["ref"])
+        return replace(event, sha=commit_id(pull["head"]["sha"]), from_fork=fork)
     pull = _best_match(event, _candidates(client, event))
     if pull is None:
         return _without_pull(client, replace(event, search=None))
@@ -80,9 +94,6 @@ def _head_of(pull: Any) -> str:
     return f"{owner}:{pull['head']['ref']}".lower()
 
 
-READ_CONTENTS = "contents: read"
-
-
 def is_on_branch(client: Client, sha: str, branch: str) -> bool:
     """Whether the commit is the tip of this repository's branch, or behind it. False if either is unknown."""
     return attempt(lambda: _is_on_branch(client, sha, f"refs/heads/{branch}"), READ_CONTENTS)
@@ -108,46 +119,60 @@ def compare(client: Client, base: str, head: str) -> Any:
     return client.get(f"/compare/{quote(base)}...{quote(head)}", {"per_page": 1})
 
 
-def first_parent(client: Client, sha: str) -> str:
-    return str(client.get(f"/git/commits/{sha}")["parents"][0]["sha"])
+def parents(client: Client, sha: str) -> list[str]:
+    commit = attempt(lambda: client.get(f"/git/commits/{sha}"), READ_CONTENTS)
+    return [parent["sha"] for parent in commit["parents"]]
 
 
-_MOST_IN_PULL = 3000
-_MOST_IN_COMPARISON = 300
-
-
-def changed_files(client: Client) -> list[str] | None:
-    """A renamed file is there under both names. None if the list may be incomplete, or of another commit."""
-    files = _files(client)
-    if files is None:
-        return None
-    names = [file["filename"] for file in files]
-    return names + [file["previous_filename"] for file in files if file.get("previous_filename")]
-
-
-def former_name(client: Client, path: str) -> str | None:
-    """None also if the list cannot be had."""
-    with suppress(ForgeError):
-        for file in _files(client) or ():
-            if file["filename"] == path and file["status"] == "renamed":
-                return str(file["previous_filename"])
-    return None
-
-
-def _files(client: Client) -> list[Any] | None:
+def base_commit(client: Client) -> str:
     event = client.event
+    if not event.sha or not event.base_branch:
+        raise ForgeError("The event names no commit or no base branch. Run the gate on `pull_request`.")
+    if event.on_base:
+        return event.before or event.sha
+    if event.base_sha:
+        return event.base_sha
+    if event.on_gitea and event.pull:
+        return str(attempt(lambda: client.get(f"/pulls/{event.pull}"), READ_PULLS)["merge_base"])
+    return attempt(partial(_merge_base, client, event.sha, f"refs/heads/{event.base_branch}"), READ_CONTENTS)
+
+
+def _merge_base(client: Client, sha: str, ref: str) -> str:
+    if not client.event.on_gitea:
+        return str(compare(client, ref, sha)["merge_base_commit"]["sha"])
+    ahead = client.every("/commits", {"sha": sha, "not": ref, "stat": "false", "files": "false"})
+    own = {commit["sha"] for commit in ahead}
+    # The list is newest first, so this is the branch's commit that was merged in last, or else where the work began.
+    return next((parent["sha"] for commit in ahead for parent in commit["parents"] if parent["sha"] not in own), sha)
+
+
+def commits_since(client: Client, sha: str) -> set[str]:
+    ref = f"refs/heads/{client.event.base_branch}"
+
+    def newest() -> Any:
+        if client.event.on_gitea:
+            return client.page("/commits", {"sha": ref, "not": sha, "stat": "false", "files": "false"}, 1)[0]
+        # Without a page size, it has the newest 250.
+        return client.get(f"/compare/{sha}...{quote(ref)}")["commits"]
+
+    return {commit["sha"] for commit in attempt(newest, READ_CONTENTS)}
+
+
+def changed_files(client: Client) -> dict[str, str | None] | None:
+    """Each with its former name, if it was renamed. None if the list may be incomplete, or of another commit."""
+    event, files = client.event, None
     if event.name == "merge_group":
-        return attempt(lambda: _of_merge_group(client), READ_CONTENTS)
-    if event.pull and event.in_change:
-        return attempt(lambda: _of_pull(client), READ_PULLS)
-    return None
+        files = attempt(lambda: _of_merge_group(client), READ_CONTENTS)
+    elif event.pull and event.in_change:
+        files = attempt(lambda: _of_pull(client), READ_PULLS)
+    return None if files is None else {file["filename"]: file.get("previous_filename") or None for file in files}
 
 
 def _of_merge_group(client: Client) -> list[Any] | None:
     event = client.event
-    if not event.base_sha or not event.sha:
+    if not event.base_branch or not event.sha:
         return None
-    files: list[Any] = compare(client, event.base_sha, event.sha)["files"]
+    files: list[Any] = compare(client, f"refs/heads/{event.base_branch}", event.sha)["files"]
     return files if len(files) < _MOST_IN_COMPARISON else None
 
 
@@ -164,65 +189,71 @@ def _of_pull(client: Client) -> list[Any] | None:
     return files if whole and pull["head"]["sha"] == event.sha else None
 
 
-MAX_FILE_BYTES = 2**20
+def entry(client: Client, tree: Tree, path: str) -> Entry | None:
+    if tree.repository is not None:
+        if not re.fullmatch(r"\w[\w.-]*/\.?\w[\w.-]*", tree.repository):
+            raise ForgeError("The submodule's address names no repository of this forge.")
+        client = replace(client, event=replace(client.event, repository=tree.repository))
+    return attempt(lambda: _entry(client, tree.commit, path), READ_CONTENTS)
 
 
-def read_base_file(client: Client, path: str) -> bytes | None:
-    """At most one byte over MAX_BYTES. None if the base has no such file."""
-    ref = attempt(lambda: _base_commit(client), READ_CONTENTS)
-    if not ref.strip("0"):
-        # The push that creates a branch has only zeros before it.
-        return None
-    content = attempt(lambda: _file_at(client, path, ref), READ_CONTENTS)
-    if content is None and (former := former_name(client, path)):
-        return attempt(lambda: _file_at(client, former, ref), READ_CONTENTS)
-    return content
-
-
-def read_tested_file(client: Client, path: str) -> bytes | None:
-    """The file at the commit under test."""
-    commit = client.event.sha
-    if not commit:
-        raise ForgeError("The event names no commit. Run the gate on `pull_request`.")
-    return attempt(lambda: _file_at(client, path, commit), READ_CONTENTS)
-
-
-def _base_commit(client: Client) -> str:
-    event = client.event
-    if event.merge_sha:
-        # The payload's base.sha can be older than the base that GitHub merged with.
-        return first_parent(client, event.merge_sha)
-    if event.base_sha:
-        return event.base_sha
-    if event.in_change and event.pull and event.on_gitea:
-        return str(attempt(lambda: client.get(f"/pulls/{event.pull}"), READ_PULLS)["merge_base"])
-    if event.in_change and event.base_branch and event.sha:
-        return str(compare(client, f"refs/heads/{event.base_branch}", event.sha)["merge_base_commit"]["sha"])
-    if event.default_branch:
-        return event.default_branch
-    raise ForgeError("The event names no base commit. Provide the base's text in base-file.")
-
-
-def _file_at(client: Client, path: str, ref: str) -> bytes | None:
+def _entry(client: Client, commit: str, path: str) -> Entry | None:
     try:
-        entry = client.get(f"/contents/{quote(path)}", {"ref": ref})
+        found = client.get(f"/contents/{quote(path)}", {"ref": commit})
     except HttpError as error:
         if error.status != 404:
             raise
         # An unknown commit gives 404 too, and so does a token that may not read the code.
-        client.get("/contents", {"ref": ref})
+        client.get("/contents", {"ref": commit})
         return None
-    is_folder = isinstance(entry, list)
-    return None if is_folder else _content(client, entry, path, ref)[: MAX_FILE_BYTES + 1]
+    if isinstance(found, list):
+        return Folder()
+    if found["type"] == "symlink":
+        return Link(path, found["target"])
+    if found["type"] == "submodule":
+        return Tree(found["sha"], _repository_at(found["submodule_git_url"] or "", client.event.repository))
+    return _content(client, found, path, commit)[: MAX_FILE_BYTES + 1]
 
 
-def _content(client: Client, entry: Any, path: str, ref: str) -> bytes:
-    if entry["type"] != "file":
-        raise ForgeError("On the base, the file is a link or a submodule. Provide the base's text in base-file.")
-    if entry.get("encoding") == "base64":
-        return base64.b64decode(entry["content"])
+def _repository_at(url: str, parent: str) -> str:
+    """The host does not matter: any repository that has the commit has the same files."""
+    path = posixpath.normpath(f"{parent}/{url}") if url.startswith("../") else url.rstrip("/")
+    return "/".join(re.split("[/:]", path.removesuffix(".git"))[-2:])
+
+
+def _content(client: Client, found: Any, path: str, commit: str) -> bytes:
+    if found.get("encoding") == "base64":
+        return base64.b64decode(found["content"])
     # A large file's content is left out of its entry.
     route = "raw" if client.event.on_gitea else "contents"
-    return client.download(
-        f"/{route}/{quote(path)}?ref={quote(ref)}", MAX_FILE_BYTES, "application/vnd.github.raw+json"
-    )
+    return client.download(f"/{route}/{quote(path)}?ref={commit}", MAX_FILE_BYTES, "application/vnd.github.raw+json")
+
+
+def links(client: Client, commits: Collection[str]) -> list[Link]:
+    def read(blob: str) -> str:
+        return os.fsdecode(
+            base64.b64decode(attempt(lambda: client.get(f"/git/blobs/{blob}"), READ_CONTENTS)["content"])
+        )
+
+    trees = side_by_side([partial(attempt, partial(_whole_tree, client, each), READ_CONTENTS) for each in commits])
+    symbolic = {(each["path"], each["sha"]) for tree in trees for each in tree if each["mode"] == LINK_MODE}
+    blobs = list({blob for _, blob in symbolic})
+    if len(blobs) > _MOST_LINKS:
+        raise ForgeError(f"The repository has over {_MOST_LINKS} symbolic links.")
+    targets = dict(zip(blobs, side_by_side([partial(read, blob) for blob in blobs]), strict=True))
+    submodules = {Link(each["path"]) for tree in trees for each in tree if each["mode"] == SUBMODULE_MODE}
+    return [*submodules, *(Link(path, targets[blob]) for path, blob in symbolic)]
+
+
+def _whole_tree(client: Client, commit: str) -> list[Any]:
+    path, query = f"/git/trees/{commit}", {"recursive": "true"}
+    reply = client.get(path, query)
+    entries: list[Any] = list(reply["tree"] or ())
+    if not reply["truncated"]:
+        return entries
+    # Only Gitea has pages.
+    pages = range(2, math.ceil(reply.get("total_count", 0) / max(len(entries), 1)) + 1)
+    if not 0 < len(pages) < _MOST_TREE_PAGES:
+        raise ForgeError("The repository has more files than the forge lists.")
+    replies = side_by_side([partial(client.get, path, {**query, "page": page}) for page in pages])
+    return entries + [each for reply in replies for each in reply["tree"]]

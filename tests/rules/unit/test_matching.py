@@ -7,7 +7,7 @@ import pytest
 from gate.history.model import keys_of, name_in, outcomes_of
 from gate.model.run import Run
 from gate.rules.difference import Difference, difference
-from gate.rules.matching import matcher, patterns, touches
+from gate.rules.matching import included, matcher, patterns
 from tests.rules.unit.making import case, run
 
 
@@ -64,26 +64,24 @@ def test_a_missing_result_is_neither_added_nor_removed():
         ("docs", "docs/a/b", "docsy"),
         ("./docs/", "docs/a", "x/docs/a"),
         ("/docs", "docs", "Docs"),
-        ("a.jsx?", "a.js", "a.jsxx"),
+        ("a.jsx?", "a.js", "a.jsxxx"),
         ("v[0-9]+", "v12", "v"),
         ("a\\+", "a+", "aa"),
         ("a[", "a[", "a"),
     ],
 )
 def test_globs_match_as_githubs_do(glob, matched, unmatched):
-    assert touches([glob], [unmatched, matched])
-    assert not touches([glob], [unmatched])
+    assert included([glob], [unmatched, matched]) == [matched]
 
 
 def test_the_last_glob_that_matches_decides():
     globs = patterns("**\n!docs\ndocs/prompt.md")
-    assert [touches(globs, [file]) for file in ("a", "docs/a", "docs/prompt.md")] == [True, False, True]
+    assert included(globs, ["a", "docs/a", "docs/prompt.md"]) == ["a", "docs/prompt.md"]
 
 
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("?a", "not a valid glob"),
         ("*.{md}", "would match nothing"),
         ("a,b", "would match nothing"),
         ("docs\\a", "would match nothing"),

@@ -1,0 +1,103 @@
+"""Finds the gate's steps in a CI's own YAML, to learn the settings of a commit that is not running."""
+
+import itertools
+import re
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+Texts = dict[str, str]
+"""A step's settings as they are written. What only the CI can work out keeps its `$`."""
+
+_MOST_STEPS = 10_000
+"""Counted once for each leg of a matrix. Aliases can make a small file hold any number."""
+_COMMAND = re.compile(r"(?:eval-gate|-m gate)\s+run\s(.*)")
+_EXPRESSION = re.compile(r"\$\{\{\s*((?:matrix|env)\.[\w.-]+)\s*\}\}")
+
+
+def steps_in(content: bytes) -> list[Texts]:
+    """One for each leg of a matrix. A file that is no workflow has none."""
+    try:
+        document = _mapping(yaml.load(content, yaml.BaseLoader))
+    except (yaml.YAMLError, RecursionError):
+        return []
+    steps = itertools.islice(_steps(document), _MOST_STEPS)
+    return [
+        {name: _filled_in(text, values) for name, text in texts.items()}
+        for step, values in steps
+        for texts in _settings(step)
+    ]
+
+
+def _steps(document: dict[str, Any]) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    """Each with the values that its expressions may name."""
+    # A GitLab file has its jobs at the top, and a composite action's `runs` is like a job.
+    for job in map(_mapping, (_mapping(document.get("jobs")) or document).values()):
+        for leg in _legs(_mapping(_mapping(job.get("strategy")).get("matrix"))):
+            for step in map(_mapping, _list(job.get("steps")) or [job]):
+                env = _mapping(document.get("env")) | _mapping(job.get("env")) | _mapping(step.get("env"))
+                yield step, {"matrix": leg, "env": env}
+
+
+def _legs(matrix: dict[str, Any]) -> list[dict[str, Any]]:
+    axes = {name: _list(values) for name, values in matrix.items() if name not in ("include", "exclude")}
+    combinations = itertools.islice(itertools.product(*axes.values()), 256) if axes else ()
+    legs = [dict(zip(axes, values, strict=True)) for values in combinations]
+    added = []
+    for extra in map(_mapping, _list(matrix.get("include"))):
+        extended = [leg for leg in legs if all(leg[name] == extra[name] for name in axes.keys() & extra.keys())]
+        for leg in extended:
+            leg.update(extra)
+        if not extended:
+            added.append(extra)
+    return [*legs, *added] or [{}]
+
+
+def _settings(step: dict[str, Any]) -> Iterator[Texts]:
+    inputs = {name.lower(): text for name, text in _mapping(step.get("with")).items() if isinstance(text, str)}
+    named_so = "eval" in _text(step.get("uses")).lower() and inputs.keys() & {"platform", "config"}
+    if named_so or inputs.keys() >= {"platform", "agent-id"} or inputs.keys() & {"max-regressions", "min-pass-rate"}:
+        yield inputs
+    for script in (step.get("run"), step.get("script"), *_list(step.get("script"))):
+        for arguments in _COMMAND.findall(_text(script).replace("\\\n", " ")):
+            yield _flags(arguments)
+
+
+def _flags(arguments: str) -> Texts:
+    try:
+        # Without its spaces, an expression stays one word.
+        words = shlex.split(re.sub(r"\$\{\{.*?\}\}", lambda found: found[0].replace(" ", ""), arguments), comments=True)
+    except ValueError:
+        return {}
+    texts: Texts = {}
+    for word, following in zip(words, [*words[1:], "--"], strict=False):
+        if word.startswith("--"):
+            name, equals, text = word[2:].partition("=")
+            if not equals:
+                text = "true" if following.startswith("--") else following
+            texts[name] = f"{texts[name]}\n{text}" if name in texts else text
+    return texts
+
+
+def _filled_in(text: str, values: dict[str, Any]) -> str:
+    def look_up(expression: re.Match[str]) -> str:
+        value: Any = values
+        for key in expression[1].split("."):
+            value = _mapping(value).get(key)
+        return value if isinstance(value, str) else expression[0]
+
+    return _EXPRESSION.sub(look_up, text).strip()
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else ""
