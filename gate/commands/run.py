@@ -16,7 +16,7 @@ from gate.model.policy import Policy
 from gate.model.reason import Finding, GateError, Reason, finding
 from gate.model.target import Subject
 from gate.model.text import Redactor
-from gate.report.result import Result, SuiteResult
+from gate.report.result import Result, Skip, SuiteResult
 from gate.rules.judge import Judgement
 from gate.runtime.signals import Signals
 from gate.settings.declarations import Settings, Suite
@@ -54,11 +54,13 @@ async def _check_suites(context: Context) -> list[SuiteResult]:
         with saving("The history", context.log):
             await context.store.save(await context.history, new_runs)
     results = {result.name: result for result, _ in checked}
-    return [results.get(suite.title) or _skipped(suite) for suite in suites]
+    return [results.get(suite.title) or await _skipped(suite, context) for suite in suites]
 
 
-def _skipped(suite: Suite) -> SuiteResult:
-    return SuiteResult(suite.title, suite.subject, suite.policy, Judgement((finding(Reason.PATHS_UNCHANGED),)))
+async def _skipped(suite: Suite, context: Context) -> SuiteResult:
+    judgement = Judgement((finding(Reason.PATHS_UNCHANGED),))
+    skip = Skip(suite.paths, tuple(await context.changed_files or ()))
+    return SuiteResult(suite.title, suite.subject, suite.policy, judgement, skip=skip)
 
 
 def _settings_error(context: Context) -> GateError:

@@ -16,13 +16,12 @@ from gate.model.run import Run, RunRequest
 from gate.model.target import Capabilities, Revision
 from gate.model.text import plural
 from gate.platforms.interface import Handle, Platform
-from gate.report.result import SuiteResult
-from gate.rules.difference import Difference, difference
+from gate.report.result import SuiteResult, with_evidence
+from gate.rules.difference import Difference, difference, following_renames
 from gate.rules.evidence import Comparison, Evidence, Rerun
 from gate.rules.judge import Judgement, judge
 from gate.rules.recording import check_time, recorded
 from gate.rules.reruns import decided, next_reruns, runs_to_fill
-from gate.rules.threshold import coin_toss
 from gate.runtime.deadline import Deadline, background, now
 from gate.settings.declarations import Suite
 
@@ -52,6 +51,8 @@ async def check_suite(
             )
         first = await _run_first(suite, platform, comparison, context)
 
+    if first.run:
+        comparison = following_renames(comparison, first.run, suite.subject.scope)
     evidence = Evidence(
         first.run,
         comparison,
@@ -65,7 +66,8 @@ async def check_suite(
         evidence = evidence.after(await _run_round(requests, evidence, suite, platform, context))
         judgement = judge(evidence, suite.policy)
 
-    return await _result(suite, first, evidence, judgement), _new_runs(suite, evidence, judgement, began)
+    new_runs = _new_runs(suite, evidence, judgement, began)
+    return with_evidence(await _result(suite, first, evidence, judgement), evidence, new_runs), new_runs
 
 
 @dataclass(frozen=True)
@@ -218,7 +220,7 @@ def _note_if_unfinished(handle: Handle, goes_on: str) -> str | None:
     if not handle.unfinished:
         return None
     if handle.cancelled:
-        return "The gate cancelled the run on the platform, so it cannot be resumed."
+        return "The gate cancelled the run, so it cannot be resumed."
     if handle.cancelled is None:
         return goes_on
     return f"The platform did not confirm the request to cancel. {goes_on}"
@@ -249,18 +251,12 @@ async def _result(suite: Suite, first: _FirstRun, evidence: Evidence, judgement:
     notes += [rerun.note for rerun in evidence.reruns if rerun.note]
     if missing := runs_to_fill(evidence, suite.policy):
         notes.append(f"The history is still {plural(missing, 'run')} short of `baseline-runs`.")
-    started = [rerun for rerun in evidence.reruns if rerun.run.total]
     return SuiteResult(
         suite.title,
         suite.subject,
         suite.policy,
         judgement,
-        run=run,
-        reruns=tuple(rerun.run.id for rerun in started),
-        rerun_cases=sum(evidence.cost(rerun) for rerun in started),
         notes=tuple(dict.fromkeys(notes)),
-        comparison=comparison,
-        coin_toss=coin_toss(judgement.cases, comparison.baseline, suite.policy) if comparison.baseline else None,
         difference=await _difference(first),
     )
 

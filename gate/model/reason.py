@@ -33,13 +33,13 @@ class Reason(Enum):
         FAILED,
         "a critical case failed",
         "A case named in `critical` failed.",
-        "Fix the agent, or correct the case on the platform if it expects the wrong answer.",
+        "Fix the agent, or correct the case if it expects the wrong answer.",
     )
     REGRESSIONS = (
         FAILED,
         "regressions",
         "More cases broke than `max-regressions` allows.",
-        "Fix the broken cases. If the new answers are intended, update the cases on the platform or `quarantine` them.",
+        "Fix the broken cases. If the new answers are intended, update the cases or `quarantine` them.",
     )
     MANY_LOSSES = (
         FAILED,
@@ -51,7 +51,7 @@ class Reason(Enum):
         FAILED,
         "below the threshold",
         "Too few cases passed.",
-        "Fix the agent's answers to the failing cases, or correct the cases on the platform, then re-run this job.",
+        "Fix the agent's answers to the failing cases, or correct the cases, then re-run this job.",
     )
     TOKEN_INCREASE = (
         FAILED,
@@ -92,14 +92,14 @@ class Reason(Enum):
     UNGRADED = (
         UNDECIDED,
         "ungraded cases would decide it",
-        "The platform could not grade some cases, and they would decide the verdict.",
+        "Some cases got no grade, and they would decide the verdict.",
         "Clear what stopped the grading (judge, model provider or quota), then re-run this job.",
     )
     EMPTY_SUITE = (
         UNDECIDED,
         "no cases to judge",
         "The run has no cases, or all of them are quarantined.",
-        "Add or activate cases for this agent on the platform, and check any setting that leaves cases out.",
+        "Add or activate cases for this agent, and check any setting that leaves cases out.",
     )
     SUITE_TRUNCATED = (
         UNDECIDED,
@@ -148,7 +148,7 @@ class Reason(Enum):
         UNDECIDED,
         "timed out",
         "The step reached `timeout` before the run ended.",
-        "Raise `timeout`, or check that the platform is making progress.",
+        "Raise `timeout`, or check that the run is making progress.",
     )
     INTERRUPTED = (
         UNDECIDED,
@@ -197,13 +197,13 @@ class Reason(Enum):
         UNDECIDED,
         "a critical case has no grade",
         "A critical case was not graded, or may be among the results that never arrived.",
-        "Re-run this job once the platform grades again.",
+        "Re-run this job once those cases can be graded.",
     )
     REGRESSIONS_UNKNOWN = (
         UNDECIDED,
         "regressions could not be ruled out",
         "Cases that may have broken have no grade, or could not be run again.",
-        "Re-run this job once the platform grades every case, with a `timeout` that leaves time for confirming runs.",
+        "Re-run this job once every case can be graded, with a `timeout` that leaves time for confirming runs.",
     )
     NO_BASELINE = (
         UNDECIDED,
@@ -233,13 +233,13 @@ class Reason(Enum):
         UNDECIDED,
         "too few cases",
         "The suite has fewer cases than `min-cases`.",
-        "Restore or activate the missing cases on the platform. If the cut is planned, lower `min-cases`.",
+        "Restore or activate the missing cases. If the cut is planned, lower `min-cases`.",
     )
     SUITE_SHRANK = (
         UNDECIDED,
         "the suite shrank",
         "The run lacks half or more of the cases that the base branch ran.",
-        "Restore the cases on the platform. If the cut is planned, run the base branch's job to record it.",
+        "Restore the cases. If the cut is planned, run the base branch's job to record it.",
     )
     HISTORY_UNAVAILABLE = (
         UNDECIDED,

@@ -49,6 +49,8 @@ class Case:
     """What the history knows it by, where the platform's id may be new in every job."""
     fingerprint: str | None = None
     """A digest of the case's own content, by which an edit or a rename shows."""
+    unnamed: bool = False
+    """Its name is only an id."""
     agent_error: bool = False
     """It is ungraded because the agent itself ended in an error or a timeout, and not the judge or the platform."""
 

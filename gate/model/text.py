@@ -56,9 +56,9 @@ def cell(markdown: str) -> str:
     return markdown.replace("|", "\\|")
 
 
-def block(text: str, limit: int) -> str:
+def block(text: str, limit: int | None = None, language: str = "text") -> str:
     body, fence = _delimit(shorten(printable(text), limit), 3)
-    return f"{fence}text\n{body}\n{fence}"
+    return f"{fence}{language}\n{body}\n{fence}"
 
 
 def _delimit(text: str, shortest: int) -> tuple[str, str]:

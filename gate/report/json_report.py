@@ -7,10 +7,13 @@ from gate.history.model import outcomes_in, plain
 from gate.model.reason import Finding
 from gate.model.run import Details, Run
 from gate.model.text import one_line
-from gate.report import text
+from gate.report.cases import base_answer
 from gate.report.result import Result, SuiteResult
-from gate.report.text import base_answer, figures
+from gate.report.suite import warnings
+from gate.report.text import figures
 from gate.rules.classify import UNDER_SUSPICION, Classification, JudgedCase
+from gate.rules.difference import SuiteChanges
+from gate.rules.usage import Usage
 
 FORMAT, VERSION = "agent-eval-gate/report", 1
 _CHANGES: dict[Classification | None, str] = {
@@ -45,6 +48,7 @@ def render(result: Result) -> Iterator[str]:
 
 def _suite(result: SuiteResult) -> dict[str, object]:
     judgement, run, comparison = result.judgement, result.run, result.comparison
+    pool = judgement.pool
     return {
         "name": result.name,
         "platform": result.subject.platform,
@@ -58,7 +62,7 @@ def _suite(result: SuiteResult) -> dict[str, object]:
             {"reason": found.reason.code, "cause": found.cause, "remedy": found.remedy, "quotes": _quotes(found)}
             for found in judgement.findings
         ],
-        "notes": list(text.warnings(result, one_line)),
+        "notes": list(warnings(result, one_line)),
         "tested": run.tested if run else None,
         "agent_version": run.version if run else None,
         "files": result.subject.files,
@@ -71,7 +75,35 @@ def _suite(result: SuiteResult) -> dict[str, object]:
         "run": _run(run) if run else None,
         "confirming_runs": result.reruns,
         "removed": judgement.removed,
+        "tokens": result.tokens,
+        "usage": {usage.measure: _usage(usage) for usage in result.usage},
+        "changes": _suite_changes(result.changes),
+        "pooled": {"runs": pool.runs, **figures(pool.counts)} if pool and pool.runs > 1 else None,
+        "slipping": [case.name for case in result.slipping],
         "cases": [_case(judged) for judged in judgement.cases],
+    }
+
+
+def _usage(usage: Usage) -> dict[str, object]:
+    return {
+        "cases": usage.cases,
+        "ratio": usage.ratio,
+        "low": usage.low if usage.is_bounded else None,
+        "high": usage.high if usage.is_bounded else None,
+        "before": usage.before,
+        "after": usage.after,
+    }
+
+
+def _suite_changes(changes: SuiteChanges) -> dict[str, object]:
+    return {
+        "added": changes.added,
+        "removed": changes.removed,
+        "renamed": changes.renamed,
+        "edited": changes.edited,
+        "quarantined": changes.quarantined,
+        "model": changes.model,
+        "min_pass_rate": [float(rate) for rate in changes.min_pass_rate] if changes.min_pass_rate else None,
     }
 
 

@@ -4,14 +4,16 @@ from collections import Counter
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from gate.model.reason import Reason, Verdict
+from gate.model.reason import Reason
 from gate.model.run import Outcome
 from gate.model.text import one_line, plural
-from gate.report import terminal, text
+from gate.report import terminal
+from gate.report.cases import measures, said, tags
 from gate.report.result import Result, SuiteResult
 from gate.rules.classify import JudgedCase
 
 _TAGS = {Outcome.FAILED: "failure", Outcome.UNGRADED: "error"}
+_SHOWN_BY_THE_CASES = (Reason.BELOW_THRESHOLD, Reason.CRITICAL_FAILED)
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error"}
 # Jenkins' xUnit schema allows no `skipped` on the root.
 _SUITE_TOTALS = _TOTALS | {"skipped": "skipped"}
@@ -40,16 +42,12 @@ def _suite(result: SuiteResult) -> Element:
 
 def _gate_errors(result: SuiteResult) -> list[Element]:
     run = result.run
-    # Without these, a viewer would show an empty or cut-off run as all green.
+    # Without these, a viewer could show a red check as all green.
     errors = [
         (found.reason.code, found.cause, "\n".join([*terminal.cause(found), found.remedy]))
         for found in result.judgement.findings
-        if found.reason.verdict is Verdict.INCONCLUSIVE
+        if found.reason.verdict.is_red and found.reason not in _SHOWN_BY_THE_CASES
     ]
-    # A regression can show in the repeats alone, or in an earlier job.
-    if result.judgement.reason in (Reason.REGRESSIONS, Reason.MANY_LOSSES):
-        found = result.judgement.findings[0]
-        errors.append((found.reason.code, found.cause, found.remedy))
     if run and run.missing and not errors:
         errors.append(("missing-results", f"{plural(run.missing, 'result')} never arrived.", ""))
     cases = []
@@ -65,8 +63,8 @@ def _case(judged: JudgedCase, suite: str) -> Element:
     element = Element("testcase", classname=suite, name=one_line(case.name), time=_time((case.latency_ms or 0) / 1000))
     if case.outcome is not Outcome.PASSED:
         tag = "skipped" if judged.quarantined else _TAGS[case.outcome]
-        child = SubElement(element, tag, message=", ".join(text.tags(judged)) or case.outcome.value)
-        child.text = "\n".join(f"{label}: {said}" for label, said in text.said(judged) + text.measures(judged))
+        child = SubElement(element, tag, message=", ".join(tags(judged)) or case.outcome.value)
+        child.text = "\n".join(f"{label}: {text}" for label, text in (said(judged) | measures(case)).items())
     return element
 
 

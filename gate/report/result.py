@@ -3,14 +3,33 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from gate.history.model import SuiteHistory, Tally
+from gate.history.trends import slipping
 from gate.model.policy import Policy
 from gate.model.reason import ALWAYS_RED, MISCONFIGURED, PASSED, Reason, Verdict
 from gate.model.run import Run
-from gate.model.target import Subject
-from gate.rules.difference import Difference
-from gate.rules.evidence import Comparison
+from gate.model.target import Capabilities, Subject
+from gate.rules.classify import Classification
+from gate.rules.difference import Difference, SuiteChanges, suite_changes
+from gate.rules.evidence import Comparison, Evidence
 from gate.rules.judge import Judgement
-from gate.rules.threshold import CoinToss, Counts
+from gate.rules.threshold import CoinToss, Counts, coin_toss
+from gate.rules.usage import Usage, usages
+
+
+@dataclass(frozen=True)
+class Skip:
+    """Why `paths` started no run."""
+
+    paths: tuple[str, ...]
+    changed_files: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class SlippingCase:
+    name: str
+    before: Tally
+    now: Tally
 
 
 @dataclass(frozen=True)
@@ -24,10 +43,19 @@ class SuiteResult:
     """The ids of the runs after the first."""
     rerun_cases: int = 0
     """What those cost, in runs of a single case."""
+    ran_base: bool = False
+    """Whether a run of the base gave any result."""
+    tokens: int | None = None
+    """Of all runs together."""
     notes: tuple[str, ...] = ()
+    capabilities: Capabilities = field(default_factory=Capabilities)
     comparison: Comparison = field(default_factory=Comparison)
     coin_toss: CoinToss | None = None
     difference: Difference | None = None
+    changes: SuiteChanges = field(default_factory=SuiteChanges)
+    usage: tuple[Usage, ...] = ()
+    slipping: tuple[SlippingCase, ...] = ()
+    skip: Skip | None = None
     said_hidden: bool = False
     """Whether a finding lost the platform's own sentences."""
 
@@ -41,6 +69,36 @@ class SuiteResult:
         run = replace(self.run, finding=None) if self.run else None
         said_hidden = findings != self.judgement.findings
         return replace(self, judgement=replace(self.judgement, findings=findings), run=run, said_hidden=said_hidden)
+
+
+def with_evidence(result: SuiteResult, evidence: Evidence, new_runs: SuiteHistory | None) -> SuiteResult:
+    """With all that the runs show besides the verdict. `new_runs` are those that the check adds to the history."""
+    judgement, comparison = result.judgement, evidence.comparison
+    started = [rerun for rerun in evidence.reruns if rerun.run.total]
+    runs = filter(None, [evidence.first, *(rerun.run for rerun in evidence.reruns)])
+    return replace(
+        result,
+        run=evidence.run,
+        reruns=tuple(rerun.run.id for rerun in started),
+        rerun_cases=sum(map(evidence.cost, started)),
+        ran_base=any(rerun.request.of_base and rerun.run.cases for rerun in evidence.reruns),
+        tokens=sum(run.tokens or sum(case.tokens or 0 for case in run.cases) for run in runs) or None,
+        capabilities=evidence.capabilities,
+        comparison=comparison,
+        coin_toss=coin_toss(judgement.cases, comparison.baseline, result.policy) if comparison.baseline else None,
+        changes=suite_changes(evidence, judgement, result.policy, result.subject.scope),
+        usage=usages(evidence),
+        slipping=_slipping(comparison.history.merge(new_runs), judgement) if comparison.history and new_runs else (),
+    )
+
+
+def _slipping(history: SuiteHistory, judgement: Judgement) -> tuple[SlippingCase, ...]:
+    """Without the cases that the report calls broken."""
+    broken = (Classification.REGRESSED, Classification.BROKEN_ON_BASE)
+    names = {each.key: each.case.name for each in judgement.cases if each.classification not in broken}
+    return tuple(
+        SlippingCase(names[slip.key], slip.before, slip.now) for slip in slipping(history) if slip.key in names
+    )
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,14 @@
 """The report in a terminal or a job's log, in the order of the Markdown one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from gate.model.reason import Finding
 from gate.model.text import one_line
-from gate.report import text
+from gate.report import cases, suite
+from gate.report.cases import Entry
 from gate.report.result import Result, SuiteResult
-from gate.report.text import (
-    DETAILS_HIDDEN,
-    ICONS,
-    Group,
-    evidence,
-    grouped_cases,
-    headline,
-    let_through,
-    merge_advice,
-    names,
-    quotes,
-    said,
-    suite_summary,
-    tags,
-)
+from gate.report.text import DETAILS_HIDDEN, ICONS, headline, let_through, merge_advice, names, quotes, suite_summary
 
 _MOST_CASES = 20
 
@@ -30,13 +17,13 @@ def render(result: Result) -> Iterator[str]:
     yield ""
     yield headline(result)
     yield from filter(None, [merge_advice(result), let_through(result)])
-    for suite in result.worst_first:
+    for checked in result.worst_first:
         if len(result.suites) > 1:
             yield ""
-            yield f"{ICONS[suite.judgement.verdict]} {one_line(suite.name)}: {suite_summary(suite)}"
-        yield from _top(suite)
-        yield from _cases(suite, result.details_hidden)
-        yield from _rest(suite)
+            yield f"{ICONS[checked.judgement.verdict]} {one_line(checked.name)}: {suite_summary(checked)}"
+        yield from _top(checked)
+        yield from _body(checked, result.details_hidden)
+        yield from _rest(checked)
 
 
 def annotation(result: Result) -> str:
@@ -53,35 +40,51 @@ def cause(found: Finding) -> Iterator[str]:
     yield from (f"  - {quote}" for quote in quotes(found, 100))
 
 
-def _top(suite: SuiteResult) -> Iterator[str]:
-    yield from filter(None, [text.tested(suite, one_line)])
-    for found in suite.judgement.findings:
+def _top(result: SuiteResult) -> Iterator[str]:
+    yield from filter(None, [suite.tested(result, one_line)])
+    for found in result.judgement.findings:
         yield from cause(found)
-    yield from text.warnings(suite, one_line)
-    yield from (f"What to do: {remedy}" for remedy in text.remedies(suite))
+    yield from (f"  - {line}" for line in suite.skip(result, one_line))
+    yield from filter(None, [suite.usage(result)])
+    yield from suite.warnings(result, one_line)
+    yield from (f"What to do: {remedy}" for remedy in suite.remedies(result))
+    if line := suite.quarantine_line(result):
+        yield suite.PASTE_QUARANTINE
+        yield f"  {line}"
 
 
-def _cases(suite: SuiteResult, details_hidden: bool) -> Iterator[str]:
-    cases, red = grouped_cases(suite), suite.judgement.verdict.is_red
-    for group, members in groupby(cases[:_MOST_CASES], lambda grouped: grouped.group):
-        yield f"{group.title}:"
-        for grouped in members:
-            judged = grouped.judged
-            title = f"  {grouped.icon} {one_line(judged.case.name, 200)}"
-            yield " · ".join(filter(None, [title, *tags(judged), evidence(judged, suite.comparison, one_line)]))
-            if red and group is not Group.EXCUSED:
-                yield from (f"     {label}: {one_line(text, 300)}" for label, text in said(judged))
-    if len(cases) > _MOST_CASES:
-        yield f"  and {len(cases) - _MOST_CASES} more. `json-report` has all."
-    if suite.said_hidden or (red and cases and details_hidden):
+def _body(result: SuiteResult, details_hidden: bool) -> Iterator[str]:
+    entries = cases.entries(result)
+    shown = entries[:_MOST_CASES]
+    yield from _cases(result, [entry for entry in shown if not entry.group.is_set_aside])
+    if changes := list(suite.changes(result, one_line)):
+        yield f"{suite.SUITE_CHANGED}:"
+        yield from (f"  - {line}" for line in changes)
+    yield from _cases(result, [entry for entry in shown if entry.group.is_set_aside])
+    if len(entries) > len(shown):
+        yield f"  and {len(entries) - len(shown)} more. `json-report` has all."
+    if result.said_hidden or (entries and details_hidden):
         yield DETAILS_HIDDEN
 
 
-def _rest(suite: SuiteResult) -> Iterator[str]:
-    yield from text.good_news(suite, one_line)
-    since = " since the previous run" if suite.difference else ""
-    yield from (f"{label}{since}: {names(moved, one_line)}" for label, moved in text.movements(suite))
-    if spent := text.spending(suite):
+def _cases(result: SuiteResult, entries: Sequence[Entry]) -> Iterator[str]:
+    """A terminal has no fold to open, so only a red report leaves out the answers that it does not blame."""
+    for group, members in groupby(entries, lambda entry: entry.group):
+        yield f"{group.value}:"
+        for entry in members:
+            judged = entry.judged
+            title = f"  {entry.icon} {one_line(cases.title(judged.case), 200)}"
+            evidence = cases.evidence(judged, result.comparison, one_line)
+            yield " · ".join(filter(None, [title, *cases.tags(judged), evidence]))
+            if not (group.is_set_aside and result.judgement.verdict.is_red):
+                yield from (f"     {label}: {one_line(text, 300)}" for label, text in cases.said(judged).items())
+
+
+def _rest(result: SuiteResult) -> Iterator[str]:
+    yield from suite.good_news(result, one_line)
+    for label, moved in suite.since_previous_run(result).items():
+        yield f"{label} since the previous run: {names(moved, one_line)}"
+    if spent := suite.spending(result):
         yield f"Spent: {spent}"
-    if suite.run and suite.run.url:
-        yield f"Run: {suite.run.url}"
+    if result.run and result.run.url:
+        yield f"Run: {result.run.url}"

@@ -15,6 +15,7 @@ from gate.rules.evidence import Evidence
 from gate.rules.matching import matcher
 from gate.rules.suite_test import SuiteTest, suite_test
 from gate.rules.threshold import Counts, Pool, counts_of, pool_of, threshold_rule
+from gate.rules.usage import usage_rule
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,8 @@ def judge(evidence: Evidence, policy: Policy) -> Judgement:
         of_regressions = _regression_rule(judgement, evidence, policy.max_regressions)
         if not findings or any(found.reason.verdict is Verdict.FAIL for found in of_regressions):
             findings += of_regressions
+    if whole:
+        findings += usage_rule(evidence, policy)
     findings = [*_of_reruns(evidence, findings), *findings]
     return _beside_the_base(replace(judgement, findings=tuple(sorted(findings, key=_rank))), evidence, policy)
 
@@ -105,7 +108,7 @@ def _examine(run: Run, evidence: Evidence, policy: Policy) -> Judgement:
 
 def _of_reruns(evidence: Evidence, findings: Sequence[Finding]) -> list[Finding]:
     """A rerun that went wrong matters only if it leaves a question open, or if the step itself was stopped."""
-    needed = any(found.reason is Reason.REGRESSIONS_UNKNOWN for found in findings)
+    needed = any(found.reason in (Reason.REGRESSIONS_UNKNOWN, Reason.USAGE_UNKNOWN) for found in findings)
     by_reason = {rerun.run.finding.reason: rerun.run.finding for rerun in evidence.reruns if rerun.run.finding}
     return [
         replace(found, cause=f"A further run went wrong. {found.cause}")

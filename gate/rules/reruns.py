@@ -11,11 +11,13 @@ from gate.rules.classify import TRIES_FOR_A_GRADE, Classification, JudgedCase, N
 from gate.rules.evidence import Evidence, Rerun, mostly_graded
 from gate.rules.judge import Judgement, judge
 from gate.rules.threshold import runs_to_pool
+from gate.rules.usage import usage_need
 
 _FILLING_AT_ONCE = 5
 _LITERAL = {Reason.BELOW_THRESHOLD, Reason.CRITICAL_FAILED}
+_OVER_A_LIMIT = {Reason.TOKEN_INCREASE, Reason.LATENCY_INCREASE}
 _FOR_WANT_OF_GRADES = {Reason.UNGRADED, Reason.CRITICAL_UNGRADED, Reason.NO_BASELINE, Reason.REGRESSIONS_UNKNOWN}
-_OPEN = {*_FOR_WANT_OF_GRADES, Reason.TOO_LITTLE_EVIDENCE}
+_OPEN = {*_FOR_WANT_OF_GRADES, Reason.TOO_LITTLE_EVIDENCE, Reason.USAGE_UNKNOWN}
 """The reasons that further runs can remove, or turn into a fail."""
 
 Wanted = list[tuple[JudgedCase | None, Need]]
@@ -34,7 +36,7 @@ def next_reruns(evidence: Evidence, judgement: Judgement, policy: Policy, room: 
     filling = min(runs_to_fill(evidence, policy), _FILLING_AT_ONCE, room // max(evidence.size, 1))
     if filling:
         return [RunRequest(fills_history=True)] * filling
-    if policy.max_regressions is None or not evidence.size:
+    if not policy.compares or not evidence.size:
         return []
     budget = min(evidence.budget(policy), room)
     rounds = (_requests(wanted, evidence, budget) for wanted in _questions(evidence, judgement, policy) if wanted)
@@ -79,6 +81,11 @@ def decided(evidence: Evidence, policy: Policy, pending: Sequence[Rerun]) -> boo
 def _questions(evidence: Evidence, judgement: Judgement, policy: Policy) -> Iterator[Wanted]:
     """What the open questions need, the most pressing first. A round serves one of them."""
     reasons = {found.reason for found in judgement.findings}
+    failed = {reason for reason in reasons if reason.verdict is Verdict.FAIL}
+    if failed <= _OVER_A_LIMIT and (need := usage_need(evidence, policy)):
+        yield [(None, need)]
+    if policy.max_regressions is None:
+        return
     # The base branch settles every case, red or not, so that no pull request is blamed for one.
     records = evidence.comparison.records
     doubts = {each.doubt.reason for each in judgement.cases if each.doubt}

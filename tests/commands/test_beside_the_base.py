@@ -46,7 +46,7 @@ def test_an_edit_of_one_line_is_caught_with_both_answers_and_no_history(virtual,
     assert (job.ran.outcome, job.ran.warnings, world.simulator.writes) == ((1, "fail", "regressions"), [], [])
     assert sum(len(run.cases) for run in job.runs) <= 3 * 20
     assert {case.name for run in job.runs[1:] for case in run.cases} == {"Refund window"}
-    assert f"- Before: `ANSWER: {GOOD.strip()}`\n- Now: `ANSWER: {BAD.strip()}`" in world.comment
+    assert "- *Before:* ANSWER: Returns take **30** days.\n- *Now:* ANSWER: Returns take **14** days." in world.comment
     assert f"Tested this commit's `{FILE}`" in world.comment.splitlines()[3]
     report = json.loads(world.read("r.json"))
     assert job.ran.outputs["tested"] == report["tested"] == hashlib.sha256(BAD.encode()).hexdigest()
@@ -176,7 +176,7 @@ def test_a_case_that_the_change_may_have_fixed_is_named(virtual):
     repository = prepared(virtual("", "chatvia"))
     repository.agent.behaviour = trading
     repository.push(history_file="eval-history.json", baseline_runs=10)
-    assert "Fixed by this change: `Short refunds`" in repository.pull_request({FILE: BAD}).ran.summary
+    assert "Fixed by this change: Short refunds" in repository.pull_request({FILE: BAD}).ran.summary
 
 
 def test_two_suites_cannot_share_a_staging_agent(virtual):

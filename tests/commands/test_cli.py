@@ -65,7 +65,7 @@ def test_the_demo_excuses_a_flake_and_catches_an_edit_of_one_line(tmp_path):
     flake, regression = (Path(path).read_text() for path in re.findall(r"^  (\S+\.md)$", done.stdout, re.MULTILINE))
     assert flake.startswith("### ✅") and "Boot sizing · flaky" in flake
     assert regression.startswith("### ❌ Simulated support agent: 1 regression; 18 of 20 passed")
-    assert re.search("Before: .* 30 days.*\n- Now: .* 14 days", regression)
+    assert re.search(r"Before:.* \*\*30\*\* days.*\n- \*Now:.* \*\*14\*\* days", regression)
 
 
 def test_start_up_loads_no_more_than_it_needs():

@@ -144,11 +144,11 @@ def test_the_report_tells_what_broke_from_what_did_not(virtual):
         "**What to do:**",
         "❌ **Case 3** · passed 10 of 10 times on the base branch, 0 of ",
         "❔ **Case 7** · ungraded",
+        "Removed: Case 8",
+        "Added: Added",
         "🚧 Case 1 · already broken",
         "💤 Case 6 · quarantined",
-        "ready to leave `quarantine`: `Case 5`",
-        "New: `Added`",
-        "Removed: `Case 8`",
+        "ready to leave `quarantine`: Case 5",
     ]
     places = [text.index(phrase) for phrase in in_order]
     assert places == sorted(places)
@@ -159,4 +159,4 @@ def test_the_report_tells_what_broke_from_what_did_not(virtual):
 def test_a_case_that_the_change_fixed_is_named(virtual):
     world = with_history(virtual("FPP"), "P" * 10, "F" * 10, "P" * 10)
     world.agent.later = [cases("?PP"), cases("FPP")]
-    assert "Fixed by this change: `Case 2`" in world.action(**GATED).summary
+    assert "Passing again: Case 2" in world.action(**GATED).summary

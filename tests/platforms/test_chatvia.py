@@ -81,7 +81,7 @@ def test_the_previous_completed_run_is_found_on_any_page_and_only_shown(virtual)
     world.agent.cases = [*cases("FP"), Exchange("Added")]
     ran = world.action(min_pass_rate=50)
     assert ran.code == 0
-    for line in ("Now failing: `Case 1`", "Now passing: `Case 2`", "New: `Added`", "Removed: `Case 3`"):
+    for line in ("Now failing: Case 1", "Now passing: Case 2", "New: Added", "Removed: Case 3"):
         assert line in ran.summary
 
 

@@ -14,6 +14,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gate.model import text
+from gate.report import markup
 from gate.simulator.agent import Agent, Exchange, error
 from gate.simulator.server import Reply
 from tests.support.world import World, cases
@@ -43,10 +44,13 @@ PIECES = [
         "\n::error::x",
         "##[error]x",
         "word",
+        "!12",
+        "&commat;octocat",
+        "[[page]]",
     ),
 ]
 awkward = st.lists(st.sampled_from(PIECES), min_size=1, max_size=12).map("".join)
-LIVE = re.compile(r"@octocat|#12|GH-12|e\.example|:\+1:|deadbeef1|\$")
+LIVE = re.compile(r"@octocat|[#!]12|\[\[|GH-12|e\.example|:\+1:|deadbeef1|\$")
 
 
 class Rendered(HTMLParser):
@@ -54,7 +58,7 @@ class Rendered(HTMLParser):
 
     def __init__(self, markdown):
         super().__init__()
-        self.tags, self.prose, self.code, self._inside = [], "", "", False
+        self.tags, self.prose, self.text, self._inside = [], "", "", False
         self.feed(cmarkgfm.github_flavored_markdown_to_html(markdown, Options.CMARK_OPT_UNSAFE))
 
     def handle_starttag(self, tag, attrs):
@@ -66,7 +70,7 @@ class Rendered(HTMLParser):
         self._inside = self._inside and tag != "code"
 
     def handle_data(self, data):
-        self.code += data * self._inside
+        self.text += data
         self.prose += data * (not self._inside)
 
 
@@ -77,7 +81,32 @@ def test_spans_cells_and_blocks_hold_any_text(outside):
     for wrap in (text.code, lambda each: row.format(text.cell(text.code(each))), lambda each: text.block(each, 999)):
         rendered, plain = Rendered(wrap(outside) + "\n\nafter"), Rendered(wrap("x") + "\n\nafter")
         assert (rendered.tags, rendered.prose) == (plain.tags, plain.prose)
-    assert not LIVE.search(Rendered(text.label(outside)).prose)
+
+
+@settings(max_examples=600)
+@given(awkward, awkward)
+def test_prose_keeps_every_word_and_lets_none_act(outside, other):
+    before, now = (f"{each} and five more shared words {outside}" for each in (outside, other))
+    written = [markup.prose(before, 9999), *markup.contrasted(before, now, 9999)]
+    for original, markdown in zip([before, before, now], written, strict=True):
+        rendered = Rendered(f"- Answer: {markdown}")
+        assert not LIVE.search(rendered.prose)
+        assert {tag.lstrip("/") for tag in rendered.tags} <= {"ul", "li", "code", "strong"}
+        assert rendered.text.replace("`", "").split() == f"Answer: {text.one_line(original)}".replace("`", "").split()
+        assert ("strong" in rendered.tags) <= (markdown is not written[0])
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "Yes! It's 30 days (e.g. by 9:30), or 3-5 more: 100% “free”, Q&A.",
+        "退款，30天。",
+        "€4.50 — नमस्ते 🙂",
+        "a_b **c**",
+    ],
+)
+def test_an_ordinary_answer_needs_no_code_span(answer):
+    assert Rendered(markup.prose(answer)).prose.strip() == answer
 
 
 def test_the_oracle_sees_text_that_is_not_escaped():

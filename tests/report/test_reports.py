@@ -16,8 +16,12 @@ from tests.support.github import HEAD
 from tests.support.world import AGENT, ROOT, cases
 
 
+def above_the_fold(markdown):
+    return markdown.partition("<details>")[0].strip()
+
+
 def visible(markdown):
-    return [line for line in markdown.partition("<details>")[0].splitlines() if line]
+    return [line for line in above_the_fold(markdown).splitlines() if line]
 
 
 def test_a_red_report_says_what_broke_why_and_what_to_do(real):
@@ -32,7 +36,7 @@ def test_a_red_report_says_what_broke_why_and_what_to_do(real):
         "What to do",
     ):
         assert text in "\n".join(visible(ran.summary))
-    for fact in ("Model", "Tokens", "Latency", f"Commit: `{HEAD[:7]}`", "Store hours"):
+    for fact in ("Model", " tokens", "Latency", f"Commit: `{HEAD[:7]}`", "Store hours"):
         assert fact in ran.summary.partition("<details>")[2]
     assert len(re.findall(r"^::", ran.log, re.MULTILINE)) == 1
     assert world.comment.partition("\n")[2] == ran.summary
@@ -50,8 +54,9 @@ def test_every_output_is_written_on_every_path(virtual):
 
 
 def fields_of(old, new):
-    """`new` without the fields that were added since `old`."""
+    """`new` without the fields that were added since `old`. A remedy is for people, and may be reworded."""
     if isinstance(old, dict):
+        new = new | {"remedy": old["remedy"]} if new.get("remedy") else new
         return {name: fields_of(value, new[name]) for name, value in old.items()}
     if isinstance(old, list):
         return [fields_of(*pair) for pair in zip(old, new, strict=True)]

@@ -239,6 +239,7 @@ def _case(result: _Eval) -> Case:
         key=result.eval_id,
         # Not the question, which can be a real customer's message.
         name=result.eval_id,
+        unnamed=True,
         outcome=outcome,
         remark=", ".join(remarks) or None,
         score=result.equivalence,
