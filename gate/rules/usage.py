@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import StrEnum
-from statistics import median
+from statistics import median, median_high, median_low
 
 from gate.model.policy import Policy
 from gate.model.reason import Finding, Reason, finding
@@ -15,11 +15,13 @@ from gate.model.text import plural
 from gate.rules.classify import Need
 from gate.rules.evidence import Evidence, Sample
 
-_ERROR_CHANCE = 0.01
+_ERROR_CHANCE = 0.05
 """How often the true median ratio may lie beyond each of its bounds."""
 _CLEAR_RATIO = 1.1
 """A smaller change is not worth a line in the report."""
-_BASE_RUNS = 5
+_RECORDED_RUNS = 5
+_CONFIRMING_RUNS = 2
+"""Of each side, before a limit blocks."""
 _SHORTEST_MS = 100
 """A quicker case counts as taking this long, since its time is the runner's and not a model's."""
 
@@ -96,17 +98,21 @@ def usage_rule(evidence: Evidence, policy: Policy) -> Iterator[Finding]:
 
 
 def usage_need(evidence: Evidence, policy: Policy) -> Need | None:
-    """The whole runs that the limits still need: one of the base, and before they block a second one of the change."""
-    base_is_untried = evidence.comparison.runs_base and not evidence.whole_runs(of_base=True)
+    """The whole runs that the limits still need: one of the base to compare with, and more before they block."""
     for measure, limit in _limits(policy):
         usage = _usage(measure, evidence)
-        if usage is None and base_is_untried and _figures(measure, evidence.samples[0]):
+        if usage is None and _base_is_untried(evidence) and _figures(measure, evidence.samples[0]):
             return Need(base=1, whole=True)
-        if usage and usage.is_over(limit):
-            ran_once = len(evidence.whole_runs(of_base=False)) == 1
-            if ran_once or base_is_untried:
-                return Need(change=int(ran_once), base=int(base_is_untried), whole=True)
+        if usage and usage.seems_over(limit):
+            change, base = (_CONFIRMING_RUNS - len(evidence.whole_runs(of_base=side)) for side in (False, True))
+            need = Need(max(change, 0), max(base, 0) if evidence.comparison.runs_base else 0, whole=True)
+            if need.change or need.base:
+                return need
     return None
+
+
+def _base_is_untried(evidence: Evidence) -> bool:
+    return evidence.comparison.runs_base and not evidence.whole_runs(of_base=True)
 
 
 def starts_the_record(measure: Measure, evidence: Evidence) -> bool:
@@ -125,20 +131,25 @@ def _nothing_to_compare(measure: Measure, evidence: Evidence) -> Finding:
     else:
         cause = f"`{measure.setting}` is set, but the base's {measure} could be compared for too few cases, or none."
         remedy = "Run this workflow on the base branch with a history, then re-run this job."
-        if evidence.comparison.runs_base and not evidence.whole_runs(of_base=True):
+        if _base_is_untried(evidence):
             remedy = "Leave `confirm-runs` and `timeout` room for one run of the base, then re-run this job."
     return finding(Reason.USAGE_UNKNOWN, cause=cause, remedy=remedy)
 
 
 def _usage(measure: Measure, evidence: Evidence) -> Usage | None:
-    """Of the change's first two whole runs, the one that grew less. A slow minute then decides nothing."""
+    """Fresh runs of the base come before the history, since they share the day and the runner with the change's."""
     if not evidence.first or not evidence.first.finished:
         return None
-    changes = [_figures(measure, sample) for sample in evidence.whole_runs(of_base=False)[:2]]
+    changes = [_figures(measure, sample) for sample in evidence.whole_runs(of_base=False)]
     fresh = [] if evidence.base_doubt else [_figures(measure, each) for each in evidence.whole_runs(of_base=True)]
     base = _typical(fresh) or _typical(_recorded(measure, evidence, changes[0]))
-    compared = filter(None, (_compare(measure, base, change) for change in changes))
-    return min(compared, key=lambda usage: (usage.low, usage.ratio), default=None)
+    pooled = _compare(measure, base, _typical(changes))
+    # A slow minute affects all the cases of one run alike. If either of two runs shows that, the other one counts.
+    if pooled and len(changes) == _CONFIRMING_RUNS:
+        for single in (_compare(measure, base, change) for change in changes):
+            if single and single.high < pooled.low:
+                return single
+    return pooled
 
 
 def _figures(measure: Measure, sample: Sample) -> Figures:
@@ -167,18 +178,19 @@ def _recorded(measure: Measure, evidence: Evidence, change: Figures) -> list[Fig
         if not _overlap(figures, change):
             continue
         step = _compare(measure, figures, runs[0]) if runs else None
-        if len(runs) == _BASE_RUNS or (step and step.is_clear):
+        if len(runs) == _RECORDED_RUNS or (step and step.is_clear):
             break
         runs.append(figures)
     return runs
 
 
 def _typical(runs: Iterable[Figures]) -> Figures:
+    """Each case's median. Between two middle figures it is their geometric mean, as suits ratios."""
     by_case = defaultdict(list)
     for run in runs:
         for key, value in run.items():
             by_case[key].append(value)
-    return {key: median(values) for key, values in by_case.items()}
+    return {key: math.sqrt(median_low(values) * median_high(values)) for key, values in by_case.items()}
 
 
 def _overlap(base: Figures, change: Figures) -> Sequence[str]:

@@ -125,8 +125,8 @@ def test_a_tiny_suite_is_green_only_within_its_limit(virtual, tokens, reason):
     ("tokens", "inputs", "reason", "runs"),
     [
         (2000, {}, "threshold-met", 2),
-        (3000, {}, "token-increase", 3),
-        (3000, {"max_regressions": 0}, "token-increase", 3),
+        (3000, {}, "token-increase", 4),
+        (3000, {"max_regressions": 0}, "token-increase", 4),
         (2000, {"confirm_runs": 0}, "usage-unknown", 1),
         (3000, {"max_token_increase": None}, "threshold-met", 1),
     ],
