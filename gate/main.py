@@ -65,7 +65,8 @@ def main(
             base_ref=step.base_ref,
             written=written,
         )
-        context = Context(settings, service, stores.choose(settings, service, redactor, log), network, log, environ)
+        store = stores.choose(settings, service, redactor, log, will_save=command == "run")
+        context = Context(settings, service, store, network, log, environ)
         if command == "check":
             return await check(context, signals)
         return (await run(context, redactor, signals)).exit_code

@@ -78,8 +78,8 @@ def _describe(comparison: Comparison, context: Context) -> Iterator[str]:
         other = "the live agent" if comparison.base_is_live else "the base's version of the file"
         yield f"Failing cases would also be run with {other}."
     if comparison.history and comparison.baseline:
-        branch = comparison.history_branch
-        source = f"the artifacts of {branch}" if branch else context.settings.step.history_file
+        branch, step = comparison.history_branch, context.settings.step
+        source = f"the history of {branch}" if branch else step.history_branch or step.history_file
         yield f"Baseline: {plural(comparison.history_runs, 'run')} from {source}, {_age(comparison.history)}."
     elif comparison.history:
         yield "Baseline: none yet. A run on the base branch starts the history."

@@ -10,7 +10,6 @@ from gate.commands.errors import collecting, saving
 from gate.commands.publish import publish
 from gate.commands.skipping import is_skipped
 from gate.commands.suite import check_suite
-from gate.forge.github.artifacts import artifact_name
 from gate.forge.interface import PublishOptions
 from gate.model.policy import Policy
 from gate.model.reason import Finding, GateError, Reason, finding
@@ -20,6 +19,7 @@ from gate.report.result import Result, Skip, SuiteResult
 from gate.rules.judge import Judgement
 from gate.runtime.signals import Signals
 from gate.settings.declarations import Settings, Suite
+from gate.stores.artifacts import upload_name
 
 
 async def run(context: Context, redactor: Redactor, signals: Signals) -> Result:
@@ -79,6 +79,7 @@ def _warn_of_unread_history(suites: Sequence[SuiteResult], context: Context) -> 
 
 async def _result(suites: Sequence[SuiteResult], context: Context) -> Result:
     settings, ci = context.settings, await context.forge.locate_for_report()
+    recorded = await context.history if any(suite.comparison.records for suite in suites) else None
     return Result(
         settings.title,
         tuple(suite if context.show_details else suite.without_details() for suite in suites),
@@ -87,7 +88,7 @@ async def _result(suites: Sequence[SuiteResult], context: Context) -> Result:
         commit=ci.commit,
         in_change=context.forge.ci.in_change or (ci.in_change and ci.pull is not None),
         job_url=ci.job_url,
-        history_artifact=artifact_name(settings.title, ci.base_branch) if ci.base_branch else None,
+        history_artifact=upload_name(settings, ci.base_branch, recorded) if ci.base_branch else None,
     )
 
 

@@ -46,7 +46,7 @@ class Stamp:
 
 class CorruptHistory(GateError):
     def __init__(self, why: str) -> None:
-        remedy = "Restore or delete the history file or artifact. The next run on the base branch starts a new one."
+        remedy = "Restore or delete its branch, file or artifact. The next run on the base branch starts a new one."
         super().__init__(Reason.HISTORY_UNAVAILABLE, why, cause="The history is corrupt.", remedy=remedy)
 
 
@@ -82,7 +82,10 @@ class _Run(_Stored):
 
 class _Suite(_Stored):
     subject: str | None = None
+    agent: str | None = None
     files: tuple[str, ...] = ()
+    follows: str | None = None
+    branch: str | None = None
     runs: list[_Run] = []
     cases: dict[str, str] = {}
     names: dict[str, str] = {}
@@ -108,13 +111,20 @@ def dump_history(history: History, stamp: Stamp | None = None) -> str:
         key = suite.name if seen[suite.name] == 1 else f"{suite.name}\t{seen[suite.name]}"
         suites[key] = {
             "subject": suite.subject,
+            "agent": suite.agent,
             "files": suite.files,
+            "follows": suite.follows,
+            "branch": suite.branch,
             "runs": [_dump_run(run, suite.cases) for run in suite.runs],
             "cases": suite.cases,
             "names": suite.names,
         }
     document = {"format": FORMAT, "version": VERSION, "written": written, "suites": suites}
-    return json.dumps(document, ensure_ascii=False) + "\n"
+    text = json.dumps(document, ensure_ascii=False) + "\n"
+    if len(text.encode()) > MAX_BYTES:
+        cause = f"It would be larger than {MAX_BYTES // 2**20} MiB. Split the suites between two histories."
+        raise GateError(Reason.HISTORY_UNAVAILABLE, cause=cause)
+    return text
 
 
 def _dump_run(run: StoredRun, keys: Collection[str]) -> dict[str, object]:
@@ -177,7 +187,17 @@ def _parse_suite(name: str, suite: _Suite) -> SuiteHistory:
         if len(outcomes) != len(suite.runs) or outcomes.strip(_OUTCOMES):
             raise CorruptHistory(f"the outcomes of {key!r} do not fit its runs")
     runs = tuple(_parse_run(run, suite.cases) for run in suite.runs)
-    return SuiteHistory(runs, suite.cases, name, suite.subject, suite.files, suite.names)
+    return SuiteHistory(
+        runs=runs,
+        cases=suite.cases,
+        name=name,
+        subject=suite.subject,
+        files=suite.files,
+        names=suite.names,
+        agent=suite.agent,
+        follows=suite.follows,
+        branch=suite.branch,
+    )
 
 
 def _parse_run(run: _Run, keys: Collection[str]) -> StoredRun:

@@ -1,9 +1,9 @@
-"""The stored runs of a base branch, suite by suite: their outcomes, how two copies merge, and whose they are."""
+"""The stored runs of a base branch, suite by suite: their outcomes, and how two copies merge."""
 
 import math
 import statistics
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -13,8 +13,7 @@ from typing import NamedTuple
 
 from gate.model.policy import Policy
 from gate.model.run import Case, Outcome, Run
-from gate.model.target import Subject
-from gate.model.text import casefolded, one_line
+from gate.model.text import one_line
 
 
 class Tally(NamedTuple):
@@ -160,6 +159,11 @@ class StoredRun:
     """Of its median case."""
     snapshot: Snapshot | None = None
 
+    @property
+    def time(self) -> datetime:
+        """A run that was stored without its time is older than any other."""
+        return self.at or _BEFORE_ALL
+
     def describing(self, run: Run, policy: Policy) -> "StoredRun":
         """With the settings, the totals and the snapshot of a run that holds each case once."""
         cases = dict(zip(keys_of(run.cases), run.cases, strict=True))
@@ -194,6 +198,12 @@ class SuiteHistory:
     """The paths of the files that were tested."""
     names: dict[str, str] = field(default_factory=dict)
     """The latest name of each case whose key is not its name."""
+    agent: str | None = None
+    """The digest of the platform and the agent's id."""
+    follows: str | None = None
+    """The subject that the suite had before this one."""
+    branch: str | None = None
+    """Where one file serves several base branches: which one, or None for the default branch."""
 
     def name_of(self, key: str) -> str:
         return self.names.get(key) or name_in(key)
@@ -208,13 +218,14 @@ class SuiteHistory:
 
     def merge(self, other: "SuiteHistory") -> "SuiteHistory":
         """The runs of both in order of time, each run once, and without the oldest if there are too many."""
+        follows = self.follows or other.follows
         runs = self.runs + other.runs
         places: dict[object, int] = {}
         for place, identity in enumerate([*_identities(self.runs), *_identities(other.runs)]):
             places.setdefault(identity, place)
-        kept = _newest(sorted(places.values(), key=lambda place: runs[place].at or _BEFORE_ALL), runs)
+        kept = _newest(sorted(places.values(), key=lambda place: runs[place].time), runs)
         if not kept:
-            return self
+            return replace(self, follows=follows)
         pick = itemgetter(*kept)
         ours, theirs = ABSENT * len(self.runs), ABSENT * len(other.runs)
         cases = {}
@@ -225,7 +236,8 @@ class SuiteHistory:
         ours_is_newer = kept[-1] < len(self.runs)
         all_names = other.names | self.names if ours_is_newer else self.names | other.names
         names = {key: name for key, name in all_names.items() if key in cases}
-        return replace(self, runs=_with_newest_snapshots([runs[place] for place in kept]), cases=cases, names=names)
+        kept_runs = _with_newest_snapshots([runs[place] for place in kept])
+        return replace(self, runs=kept_runs, cases=cases, names=names, follows=follows)
 
 
 History = tuple[SuiteHistory, ...]
@@ -260,39 +272,3 @@ def _with_newest_snapshots(runs: Sequence[StoredRun]) -> tuple[StoredRun, ...]:
         seen[is_whole] += run.snapshot is not None
         kept.append(run if seen[is_whole] <= KEPT_SNAPSHOTS else replace(run, snapshot=None))
     return tuple(reversed(kept))
-
-
-Owners = Mapping[str, Subject]
-"""The suites of a step, by name."""
-
-
-def history_of(name: str, owners: Owners, history: History) -> SuiteHistory:
-    """Empty if the history has nothing on the suite."""
-    merged = SuiteHistory(name=name, subject=owners[name].digest, files=owners[name].files)
-    for suite_history in history:
-        if name in owners_of(suite_history, owners):
-            merged = merged.merge(suite_history)
-    return merged
-
-
-def owners_of(suite_history: SuiteHistory, owners: Owners) -> list[str]:
-    """The subject comes first, so that two suites can swap their names."""
-    by_subject = [name for name, subject in owners.items() if subject.digest == suite_history.subject]
-    by_name = [name for name in owners if casefolded(name) == casefolded(suite_history.name)]
-    by_title = [name for name, subject in owners.items() if subject.title == suite_history.name]
-    return by_subject or by_name or by_title
-
-
-def lacking(owners: Owners, histories: Iterable[SuiteHistory]) -> set[str]:
-    """The suites that have no history yet."""
-    return owners.keys() - {name for suite_history in histories for name in owners_of(suite_history, owners)}
-
-
-def surely_owned(suite_history: SuiteHistory, owners: Owners, wanted: Collection[str]) -> bool:
-    """For a suite in another step's history, where a suite of the same name may test something else.
-
-    Format 1 has no subjects, so there a name must do, but only for a suite that has no history yet.
-    """
-    if suite_history.subject is None:
-        return any(name in wanted for name in owners_of(suite_history, owners))
-    return any(subject.digest == suite_history.subject for subject in owners.values())

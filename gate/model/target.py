@@ -91,6 +91,11 @@ class Subject:
         parts = [self.platform, self.agent_id, sorted(self.scope), self.version, self.files, self.host, self.grading]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
+    @property
+    def agent_digest(self) -> str:
+        """Of the agent alone, whichever of its cases and files are tested."""
+        return Subject(self.platform, self.agent_id).digest
+
 
 @dataclass(frozen=True)
 class Target:

@@ -1,16 +1,20 @@
 """The history in the artifacts of the base branch's jobs."""
 
 import asyncio
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from gate.forge.github import GitHub
-from gate.forge.github.artifacts import Artifact, CorruptArtifact, Trust, artifact_name, reads_alike
+from gate.forge.github.artifacts import Artifact, CorruptArtifact, Trust, artifact_name, listing, reads_alike
+from gate.forge.interface import ForgeError
 from gate.history.format import CorruptHistory, Stamp, parse_history
-from gate.history.model import History, Owners, SuiteHistory, lacking, owners_of, surely_owned
+from gate.history.model import History, SuiteHistory
+from gate.history.ownership import Owners, lineage
 from gate.model.reason import GateError
 from gate.model.target import CiContext
+from gate.runtime.deadline import background
 from gate.runtime.log import Log
+from gate.settings.declarations import Settings
 from gate.stores.file import FileStore
 from gate.stores.interface import LoadedHistory
 
@@ -22,32 +26,40 @@ class ArtifactStore:
     """It saves to the file, which a later step of the workflow uploads."""
 
     forge: GitHub
-    title: str
     file: FileStore
     log: Log
 
     async def load(self, ci: CiContext) -> LoadedHistory:
-        located = await self.forge.locate()
-        loaded = LoadedHistory(self.file.owners)
-        file_name = self.file.path.name if self.file.path else None
+        return self.file.add_to(await self.add_to(LoadedHistory.empty(self.file.settings, ci)), ci)
+
+    async def add_to(self, loaded: LoadedHistory) -> LoadedHistory:
+        """With the suites that `loaded` lacks."""
+        settings, ci = self.file.settings, await self.forge.locate()
+        file_name = settings.step.history_file.name if settings.step.history_file else None
         # A branch without a history, such as the base of a stacked pull request, uses the default branch's.
-        for branch in dict.fromkeys(filter(None, (located.base_branch, located.default_branch))):
+        for branch in dict.fromkeys(filter(None, (ci.base_branch, ci.default_branch))):
             if wanted := loaded.missing:
                 found = _BranchArtifacts(self.forge, branch, loaded.owners, file_name, self.log)
-                await found.gather(artifact_name(self.title, branch))
-                loaded = loaded.adding(found.histories, wanted)
-                branches = {**loaded.branches, **dict.fromkeys(wanted - loaded.missing, branch)}
-                stamp = loaded.stamp or Stamp(branch, located.job or 0, frozenset(found.included))
-                loaded = replace(loaded, branches=branches, stamp=stamp)
-        return self.file.add_to(loaded, ci)
+                await found.gather(
+                    [artifact_name(settings.title, branch, subject) for subject in (None, settings.subject)]
+                )
+                stamp = loaded.stamp or Stamp(branch, ci.job or 0, frozenset(found.included))
+                loaded = replace(loaded.adding(found.histories, wanted, branch), stamp=stamp)
+        return loaded
 
     async def save(self, loaded: LoadedHistory, new_runs: Mapping[str, SuiteHistory]) -> None:
         await self.file.save(loaded, new_runs)
 
 
+def upload_name(settings: Settings, branch: str, loaded: LoadedHistory | None) -> str:
+    """The legs of a matrix that share a title must not replace each other's uploads."""
+    shares_title = loaded is not None and loaded.has_namesakes
+    return artifact_name(settings.title, branch, settings.subject if shares_title else None)
+
+
 @dataclass
 class _BranchArtifacts:
-    """Gathers one branch's history with as few downloads as possible."""
+    """Gathers one branch's history with as few requests as possible."""
 
     forge: GitHub
     branch: str
@@ -59,31 +71,63 @@ class _BranchArtifacts:
     """The artifacts that have nothing more to add."""
     _unreadable: GateError | None = None
 
-    async def gather(self, name: str) -> None:
+    async def gather(self, names: Sequence[str]) -> None:
         """Those of other names are read too, since the name changes with the step's title."""
-        own, recent = await asyncio.gather(
-            self.forge.artifacts(name, self.branch), self.forge.artifacts(None, self.branch)
-        )
+        listing_recent = background(self._list([None], newest_only=True))
+        own, is_cut = await self._list(names, newest_only=True)
         self.histories += await self._read(own, ours=True)
-        wanted = lacking(self.owners, self.histories)
-        others = [artifact for artifact in recent if artifact.name != name]
+        if is_cut and self._lacking():
+            own, _ = await self._list(names, newest_only=False)
+            self.histories += await self._read(own, ours=True)
+        wanted = self._lacking()
+        included_by_own, seen = set(self.included), own
+        try:
+            recent, is_cut = await listing_recent
+            if is_cut and wanted:
+                recent, _ = await self._list([None], newest_only=False)
+            await self._add_other_names(names[0], own, [each for each in recent if each.name not in names], wanted)
+            seen = own + recent
+        except ForgeError:
+            # With the step's own history at hand, the others could add only the runs made under another title.
+            if wanted:
+                raise
+            self.included = included_by_own
+        self.included &= {artifact.id for artifact in seen}
+        if self._unreadable and not self.histories:
+            raise self._unreadable
+
+    def _lacking(self) -> set[str]:
+        return {name for name in self.owners.subjects if not self.owners.find(name, tuple(self.histories))}
+
+    async def _list(self, names: Sequence[str | None], *, newest_only: bool) -> tuple[list[Artifact], bool]:
+        return await self.forge.call(lambda client: listing(client, names, self.branch, newest_only=newest_only))
+
+    async def _add_other_names(
+        self, name: str, own: Sequence[Artifact], others: list[Artifact], wanted: Collection[str]
+    ) -> None:
         if wanted:
             # An artifact that was of no use before may hold the history of a suite that the step has since gained.
             self.included -= {artifact.id for artifact in others}
         else:
-            # A job's other artifacts are those of other steps.
+            # What a job uploaded under another title is another step's.
             jobs = {artifact.job for artifact in own}
-            others = [artifact for artifact in others if artifact.job not in jobs and artifact.id not in self.included]
+            others = [each for each in others if reads_alike(each.name, name) or each.job not in jobs]
+            others = [each for each in others if each.id not in self.included]
+        others.sort(key=lambda artifact: not reads_alike(artifact.name, name))
         names = list(dict.fromkeys(artifact.name for artifact in others))[:_MOST_OTHER_NAMES]
         readings = (self._read([each for each in others if each.name == other], ours=False) for other in names)
         for other, histories in zip(names, await asyncio.gather(*readings), strict=True):
-            if reads_alike(other, name):
-                self.histories += (each for each in histories if owners_of(each, self.owners))
-            else:
-                self.histories += (each for each in histories if surely_owned(each, self.owners, wanted))
-        self.included &= {artifact.id for artifact in own + recent}
-        if self._unreadable and not self.histories:
-            raise self._unreadable
+            for suite in histories:
+                if self._is_of_use(suite, wanted, same_title=reads_alike(other, name)):
+                    self.histories += lineage(suite, tuple(histories))
+
+    def _is_of_use(self, suite: SuiteHistory, wanted: Collection[str], *, same_title: bool) -> bool:
+        """In another step, a suite of the same name may test something else. Format 1 has only names, though."""
+        if suite.subject and self.owners.owns(suite):
+            return True
+        if same_title:
+            return any(self.owners.has_name(name, suite) for name in self.owners.subjects)
+        return suite.subject is None and any(self.owners.has_name(name, suite) for name in wanted)
 
     async def _read(self, artifacts: Sequence[Artifact], *, ours: bool) -> list[SuiteHistory]:
         """Newest first. Jobs that overlap do not include each other's runs, so both are read."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from gate.history.format import MAX_BYTES
+from gate.model.target import Subject
 from gate.simulator.agent import Agent, Exchange, error
 from tests.support.github import HEAD, pull
 from tests.support.histories import NAME, stored
@@ -52,6 +53,38 @@ def test_the_history_follows_a_suite_into_a_config_with_a_second_one(repository)
     assert turn(repository, BROKEN).pull_request(config, **inputs).reason == "regressions"
     pasts = turn(repository, SOUND).push(config, **inputs).pasts
     assert {name: len(past.runs) for name, past in pasts.items()} == {"Care": 11, "Sales": 1}
+
+
+@pytest.mark.parametrize("answer", [error(500, ""), error(429, "API rate limit exceeded")])
+def test_the_listing_of_other_names_is_not_needed_once_the_history_is_read(repository, answer):
+    def fail_without_a_name(request, app):
+        return app(request) if "name" in request.query else answer
+
+    repository.world.github_front.fault("/actions/artifacts$", fail_without_a_name)
+    assert turn(repository, BROKEN).pull_request().reason == "regressions"
+    assert repository.pull_request(name="Renamed").reason == "history-unavailable"
+
+
+def test_the_requests_do_not_grow_with_the_number_of_artifacts(repository):
+    def requests():
+        before = repository.world.github_front.count("/actions/")
+        assert turn(repository, BROKEN).pull_request().reason == "regressions"
+        return repository.world.github_front.count("/actions/") - before
+
+    with_one = requests()
+    name = repository.first.ran.outputs["history-artifact"]
+    for number in range(1, 1000):
+        repository.github.upload(name, b"", zipped=False, artifact_id=number, at=number)
+    repository.first.artifact["content"] = repository.first.history.replace(
+        '"includes": []', f'"includes": {list(range(1000))}'
+    ).encode()
+    assert requests() == with_one
+
+
+def test_an_artifact_without_a_time_is_read(repository):
+    repository.push().artifact["listed"]["created_at"] = None
+    repository.push()
+    assert len(repository.push().past.runs) == 13
 
 
 def test_a_name_carries_the_history_to_another_agent(repository):
@@ -387,6 +420,7 @@ def test_a_corrupt_history_is_left_alone_and_nothing_is_paid_in_vain(virtual, co
 def test_a_stored_history_opens_whole_as_windows_saves_it(virtual, version):
     world = virtual([*cases("PP"), Exchange("Case 3"), replace(Exchange("Case 3"), result="fail")])
     sample = (ROOT / f"tests/formats/history-{version}.json").read_text()
+    sample = sample.replace("5d41c09be2a7f368", Subject("chatvia", AGENT, host="127.0.0.1").digest)
     world.write("history.json", "\ufeff" + sample.replace("\n", "\r\n"))
     world.cli(history_file="history.json", name="Support", min_pass_rate=0)
     before, after = (json.loads(text)["suites"]["Support"] for text in (sample, world.read("history.json")))

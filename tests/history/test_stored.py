@@ -13,17 +13,12 @@ from gate.history.model import (
     Snapshot,
     StoredRun,
     SuiteHistory,
-    history_of,
-    lacking,
     names_of,
     outcome_of,
-    owners_of,
-    surely_owned,
 )
 from gate.model.policy import Policy
 from gate.model.reason import GateError, Reason
 from gate.model.run import Case, Outcome, Run
-from gate.model.target import Subject
 from tests.support.world import ROOT
 
 
@@ -198,32 +193,6 @@ def test_a_later_version_is_not_called_corrupt():
     assert found.reason is Reason.HISTORY_UNAVAILABLE
     assert found.cause.startswith("The history has a format version")
     assert found.remedy == "Use the release that wrote it, or a later one."
-
-
-OWNERS = {"Sales": Subject("vapi", "1"), "Help": Subject("vapi", "2")}
-
-
-def test_a_past_is_owned_by_subject_then_name_then_title():
-    assert owners_of(SuiteHistory(name="Sales", subject=OWNERS["Help"].digest), OWNERS) == ["Help"]
-    assert owners_of(SuiteHistory(name="SALES", subject="other"), OWNERS) == ["Sales"]
-    assert owners_of(SuiteHistory(name="vapi 2"), OWNERS) == ["Help"]
-    assert owners_of(SuiteHistory(name="other"), OWNERS) == []
-
-
-def test_a_suite_gets_all_its_pasts_under_its_present_name():
-    history = (replace(past("P"), name="sales"), SuiteHistory((entry(1),), {"a": "F"}, "vapi 1"), past("FFF"))
-    assert history_of("Sales", OWNERS, history) == replace(past("PF"), name="Sales", subject=OWNERS["Sales"].digest)
-    assert lacking(OWNERS, history) == {"Help"}
-
-
-def test_another_steps_past_is_taken_by_its_subject_and_never_by_its_name():
-    assert surely_owned(SuiteHistory(name="other", subject=OWNERS["Help"].digest), {"Help": OWNERS["Help"]}, [])
-    assert not surely_owned(SuiteHistory(name="Help", subject="other"), OWNERS, ["Help"])
-
-
-def test_a_past_without_a_subject_is_taken_only_by_a_suite_that_has_none_yet():
-    assert surely_owned(SuiteHistory(name="help"), OWNERS, ["Help"])
-    assert not surely_owned(SuiteHistory(name="help"), OWNERS, ["Sales"])
 
 
 def test_the_job_that_made_a_run_is_stored():

@@ -16,12 +16,14 @@ from urllib.parse import unquote, urlencode
 
 from gate.simulator.agent import error, timestamp
 from gate.simulator.server import Reply
+from tests.support import github_branch
 
 REPOSITORY, REPOSITORY_ID = "acme/shop", 41
 HEAD, MERGE, OLDER = "a1" * 20, "b2" * 20, "c3" * 20
 BOT = "github-actions[bot]"
 _REPO = "/repos/{owner}/{repo}"
 ROUTES = {
+    **github_branch.ROUTES,
     ("GET", "/user"): ("user", None),
     ("GET", _REPO + "/issues/{issue_number}/comments"): ("list_comments", "pull-requests: read"),
     ("POST", _REPO + "/issues/{issue_number}/comments"): ("create_comment", "pull-requests: write"),
@@ -64,7 +66,8 @@ def pull(number=7, sha=HEAD, state="open", base="main", label="acme:feature"):
 
 
 def _pattern(template):
-    pattern = template.replace("{owner}/{repo}", REPOSITORY).replace("/{path}", "/?(.*)").replace("{basehead}", "(.+)")
+    pattern = template.replace("{owner}/{repo}", REPOSITORY).replace("/{path}", "/?(.*)")
+    pattern = pattern.replace("{basehead}", "(.+)").replace("{ref}", "(.+)")
     return re.sub(r"\{\w+}", r"(\\w+)", pattern)
 
 
@@ -83,7 +86,7 @@ def _changed_file(file):
 
 
 @dataclass
-class GitHub:
+class GitHub(github_branch.BranchWrites):
     token: str = "ghs_12345_eyJhbGciOiJFUzI1NiJ9.c3RhbmQtaW4tdG9rZW4.Zm9yLXRlc3Rz"
     login: str = BOT
     prefix: str = ""

@@ -5,13 +5,14 @@ import io
 import re
 import zipfile
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import Enum, auto
 from functools import partial
 from typing import Any
 
-from gate.forge.github.client import Client, HttpError, attempt, side_by_side
+from gate.forge.github.client import Client, HttpError, attempt, explain, is_forbidden, side_by_side
 from gate.forge.github.event import BRANCH_EVENTS, is_about_a_change
 from gate.forge.github.repository import is_on_branch
 from gate.forge.interface import ForgeError
@@ -20,6 +21,10 @@ from gate.history.format import MAX_BYTES
 
 class CorruptArtifact(ForgeError):
     """Asking again would not help, but an older artifact may be whole."""
+
+
+class ArtifactsForbidden(ForgeError):
+    """The token may not list them."""
 
 
 PREFIX = "eval-history-"
@@ -43,10 +48,10 @@ class Trust(Enum):
     NONE = auto()
 
 
-def artifact_name(title: str, branch: str) -> str:
-    names = f"{title}\n{branch}"
-    readable = _slug(names)[:_READABLE_LENGTH].strip("-")
-    return f"{PREFIX}{readable}-{hashlib.sha256(names.encode(errors='replace')).hexdigest()[:8]}"
+def artifact_name(title: str, branch: str, subject: str | None = None) -> str:
+    readable = _slug(f"{title}\n{branch}")[:_READABLE_LENGTH].strip("-")
+    identity = "\n".join([title, branch, subject] if subject else [title, branch])
+    return f"{PREFIX}{readable}-{hashlib.sha256(identity.encode(errors='replace')).hexdigest()[:8]}"
 
 
 def may_name_history_of(name: str, branch: str) -> bool:
@@ -74,26 +79,55 @@ _MOST_OF_ANY_NAME = 300
 _RUN_FROM_DEFAULT_BRANCH = ("workflow_run", "repository_dispatch")
 
 
-def listed(client: Client, name: str | None, branch: str) -> list[Artifact]:
-    """Those that may be the branch's, newest first. Without a name, those of any gate."""
-    entries, total = attempt(lambda: _entries(client, name), _PERMISSION)
+def listing(
+    client: Client, names: Sequence[str | None], branch: str, *, newest_only: bool
+) -> tuple[list[Artifact], bool]:
+    """Those that may be the branch's, newest first, and whether `newest_only` left some out.
+
+    None stands for the names of all gates.
+    """
+    listings = side_by_side([partial(_of_name, client, name, branch, newest_only) for name in names])
     # An upload between two pages puts one entry on both.
-    found = {
-        Artifact(entry["id"], entry["name"], datetime.fromisoformat(entry["created_at"]), entry["workflow_run"]["id"])
+    found = {artifact for artifacts, _ in listings for artifact in artifacts}
+    newest_first = sorted(found, key=lambda artifact: (artifact.created_at, artifact.id), reverse=True)
+    return newest_first, any(is_cut for _, is_cut in listings)
+
+
+def listed(client: Client, name: str | None, branch: str) -> list[Artifact]:
+    return listing(client, [name], branch, newest_only=False)[0]
+
+
+def _of_name(client: Client, name: str | None, branch: str, newest_only: bool) -> tuple[list[Artifact], bool]:
+    entries, total = attempt(lambda: _entries(client, name, newest_only), _PERMISSION)
+    found = [
+        Artifact(entry["id"], entry["name"], _time_of(entry), entry["workflow_run"]["id"])
         for entry in entries
         if _is_named(entry["name"], name, branch) and _may_be_of(entry, branch, client.event.default_branch)
-    }
-    if name and not found and total > _MOST_OF_ONE_NAME >= len(entries):
+    ]
+    if name and not newest_only and not found and total > _MOST_OF_ONE_NAME >= len(entries):
         raise ForgeError(f"None of {len(entries)} artifacts named {name} is the base branch's own. Delete the others.")
-    return sorted(found, key=lambda artifact: (artifact.created_at, artifact.id), reverse=True)
+    return found, len(entries) < total
 
 
-def _entries(client: Client, name: str | None) -> tuple[list[Any], int]:
+def _time_of(entry: Any) -> datetime:
+    """GitHub's description allows null. Such an artifact is read first, so that no other is taken to include it."""
+    text = entry["created_at"]
+    return datetime.fromisoformat(text) if text else datetime.max.replace(tzinfo=UTC)
+
+
+def _entries(client: Client, name: str | None, newest_only: bool) -> tuple[list[Any], int]:
     query = {"name": name} if name else {}
-    # Asked for no page, GitHub gives the first and Gitea gives all. Gitea's first would be the oldest.
-    first = client.get("/actions/artifacts", {**query, "per_page": 100})
+    try:
+        # Asked for no page, GitHub gives the first and Gitea gives all. Gitea's first would be the oldest.
+        first = client.get("/actions/artifacts", {**query, "per_page": 100})
+    except HttpError as error:
+        if is_forbidden(error):
+            raise ArtifactsForbidden(explain(error, _PERMISSION)) from None
+        raise
     entries, total = first["artifacts"], first["total_count"]
-    if len(entries) < total:
+    # GitHub promises no order, so the first page is taken for the newest only if it looks so.
+    ids = [entry["id"] for entry in entries]
+    if len(entries) < total and not (newest_only and ids == sorted(ids, reverse=True)):
         pages = client.pages_for(min(total, _MOST_OF_ONE_NAME if name else _MOST_OF_ANY_NAME))[1:]
         for reply, _ in side_by_side([partial(client.page, "/actions/artifacts", query, page) for page in pages]):
             entries += reply["artifacts"]

@@ -1,0 +1,133 @@
+"""The history on `history-branch`, beside a page that shows it."""
+
+import asyncio
+import random
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from gate.forge.github import GitHub
+from gate.forge.github.artifacts import ArtifactsForbidden
+from gate.forge.github.branch import Branch, WriteRefused
+from gate.forge.interface import ForgeError
+from gate.history.format import MAX_BYTES, dump_history, parse_history
+from gate.history.model import History, SuiteHistory
+from gate.history.ownership import merged, tidied
+from gate.model.reason import GateError, Reason
+from gate.model.target import CiContext
+from gate.report.history_page import Links, is_page_file, page_files
+from gate.runtime.deadline import now
+from gate.stores.artifacts import ArtifactStore
+from gate.stores.file import FileStore
+from gate.stores.interface import LoadedHistory
+
+HISTORY_FILE = "history.json"
+_SAVING_SECONDS = 120
+"""For all tries together. Of the jobs that write at once, one wins in each round."""
+_LONGEST_PAUSE = 2
+
+
+@dataclass(frozen=True)
+class BranchStore:
+    forge: GitHub
+    name: str
+    artifacts: ArtifactStore
+    file: FileStore
+    will_save: bool
+    """False for a command that only looks."""
+
+    async def load(self, ci: CiContext) -> LoadedHistory:
+        ci = await self.forge.locate()
+        if self.name in (ci.base_branch, ci.default_branch):
+            raise _not_ours(self.name)
+        loaded = add_branch(LoadedHistory.empty(self.file.settings, ci), await self.read(), ci)
+        is_first_job = bool(loaded.missing)
+        if is_first_job:
+            loaded = await self._add_artifacts(loaded)
+        loaded = self.file.add_to(loaded, ci)
+        if ci.on_base and self.will_save:
+            await self._prove_writable(loaded, ci, is_first_job=is_first_job)
+        return loaded
+
+    async def save(self, loaded: LoadedHistory, new_runs: Mapping[str, SuiteHistory]) -> None:
+        try:
+            await self._write(loaded.additions(new_runs, self.file.redactor), await self.forge.locate())
+        except ForgeError as error:
+            raise GateError(Reason.HISTORY_UNAVAILABLE, cause=str(error)) from None
+        finally:
+            await self.file.save(loaded, new_runs)
+
+    async def read(self, commit: str | None = None) -> History:
+        """Empty if there is no such branch."""
+        content = await self._branch.read(HISTORY_FILE, MAX_BYTES, commit)
+        if content is not None:
+            return parse_history(content)[0]
+        if await self._branch.file_names(commit):
+            raise _not_ours(self.name)
+        return ()
+
+    @property
+    def _branch(self) -> Branch:
+        return Branch(self.forge, self.name)
+
+    async def _add_artifacts(self, loaded: LoadedHistory) -> LoadedHistory:
+        # A workflow that never used artifacts has no reason to grant the permission for them.
+        with suppress(ArtifactsForbidden):
+            return await self.artifacts.add_to(loaded)
+        return loaded
+
+    async def _prove_writable(self, loaded: LoadedHistory, ci: CiContext, *, is_first_job: bool) -> None:
+        """Only a real write meets the branch's rules, so the job that pays for `baseline-runs` makes one."""
+        try:
+            if is_first_job:
+                await self._write(loaded.additions({}, self.file.redactor), ci, even_if_unchanged=True)
+            else:
+                await asyncio.gather(self._branch.check_permission(), self._refuse_other_files(None))
+        except WriteRefused as error:
+            raise GateError(Reason.BAD_SETTINGS, f"history-branch: {error}") from None
+
+    async def _refuse_other_files(self, commit: str | None) -> None:
+        names = await self._branch.file_names(commit)
+        if not all(name == HISTORY_FILE or is_page_file(name) for name in names):
+            raise _not_ours(self.name)
+
+    async def _write(self, additions: History, ci: CiContext, *, even_if_unchanged: bool = False) -> None:
+        """A lost race is tried again on top of the winner's commit."""
+        additions = tuple(replace(suite, branch=_stored_as(ci.base_branch, ci)) for suite in additions)
+        message = f"Record the evals of {ci.commit[:7]}" if ci.commit else "Record the evals"
+        on_gitea = await self.forge.call(lambda client: client.event.on_gitea)
+        links = Links.of(ci.job_url, self.name, on_gitea=on_gitea)
+        give_up = now() + _SAVING_SECONDS
+        while now() < give_up:
+            tip = await self._branch.tip()
+            stored: History = ()
+            if tip:
+                stored, _ = await asyncio.gather(self.read(tip), self._refuse_other_files(tip))
+            history = tidied(merged([*additions, *stored]))
+            if history == stored and not even_if_unchanged:
+                return
+            if await self._branch.commit(
+                tip, {HISTORY_FILE: dump_history(history), **page_files(history, links)}, message
+            ):
+                return
+            await asyncio.sleep(random.uniform(0, _LONGEST_PAUSE))
+        raise ForgeError(f"Other jobs kept writing to {self.name} first. Start fewer at once.")
+
+
+def add_branch(loaded: LoadedHistory, history: History, ci: CiContext) -> LoadedHistory:
+    """A branch without a history, such as the base of a stacked pull request, uses the default branch's."""
+    for branch in dict.fromkeys((ci.base_branch, ci.default_branch)):
+        suites = (replace(suite, branch=None) for suite in history if suite.branch == _stored_as(branch, ci))
+        if loaded.missing:
+            loaded = loaded.adding(suites, loaded.missing, branch)
+    return loaded
+
+
+def _stored_as(branch: str | None, ci: CiContext) -> str | None:
+    """The default branch is stored without its name, so that it can be renamed."""
+    return None if branch == ci.default_branch else branch
+
+
+def _not_ours(name: str) -> GateError:
+    problem = f"{name!r} holds files that are not the gate's. Name a branch that does not exist yet."
+    return GateError(Reason.BAD_SETTINGS, f"history-branch: {problem}")
