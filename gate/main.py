@@ -9,6 +9,7 @@ from gate import forge, stores
 from gate.commands.check import check
 from gate.commands.context import Context
 from gate.commands.errors import collecting, saving
+from gate.commands.history import history
 from gate.commands.run import run
 from gate.forge.github import publishing
 from gate.model.reason import UNDECIDED, Finding, Verdict
@@ -51,21 +52,24 @@ def main(
             from gate.commands.demo import demo
 
             return await demo(log, signals)
+        network = Network.of(environ)
+        if command == "history":
+            service = forge.connect(environ, given["github-token"], network, in_actions=in_actions, has_terminal=False)
+            return await history(given, errors, service, environ, log)
         in_container = argv is None and inputs.NATIVE_INPUTS not in environ
         settings = resolve(given, environ, in_actions=in_actions, in_container=in_container, errors=errors)
-        network, token = Network.of(environ), settings.access.github_token
         step = settings.step
         written = filter(None, (step.history_file, step.json_report, step.junit_report))
         service = forge.connect(
             environ,
-            token,
+            settings.access.github_token,
             network,
             in_actions=in_actions,
             has_terminal=has_terminal,
             base_ref=step.base_ref,
             written=written,
         )
-        store = stores.choose(settings, service, redactor, log, will_save=command == "run")
+        store = stores.choose(settings, service, redactor, log, environ, will_save=command == "run")
         context = Context(settings, service, store, network, log, environ)
         if command == "check":
             return await check(context, signals)

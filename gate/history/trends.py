@@ -11,7 +11,8 @@ from datetime import datetime
 from itertools import groupby
 from typing import NamedTuple
 
-from gate.history.model import ABSENT, FAIL, PASS, Extent, SuiteHistory, Tally, graded, plain, tally_of, total
+from gate.history.baseline import baseline_of
+from gate.history.model import ABSENT, FAIL, PASS, Extent, SuiteHistory, Tally, graded, plain, tally_of
 
 _BROKEN_AFTER = 5
 """Failures in a row."""
@@ -29,6 +30,7 @@ class Point:
     at: datetime | None
     runs: int
     tally: Tally
+    """As in a report's pass rate, an ungraded case counts as not passed."""
     tokens: float | None
     latency_ms: float | None
 
@@ -54,7 +56,8 @@ def points(history: SuiteHistory) -> list[Point]:
     for (commit, at), group in groupby(_comparable(history), lambda place: _job_of(history, place)):
         places = list(group)
         runs = [history.runs[place] for place in places]
-        tally = total(tally_of(by_run[place]) for place in places)
+        outcomes = "".join(by_run[place] for place in places).replace(ABSENT, "")
+        tally = Tally(outcomes.count(PASS), len(outcomes) - outcomes.count(PASS))
         tokens, latency_ms = _mean(run.tokens for run in runs), _mean(run.latency_ms for run in runs)
         if tally.runs:
             found.append(Point(commit, at, len(runs), tally, tokens, latency_ms))
@@ -62,12 +65,14 @@ def points(history: SuiteHistory) -> list[Point]:
 
 
 def broken(history: SuiteHistory) -> list[Break]:
-    """The cases that keep failing, the newest break first."""
+    """The cases that keep failing, or whose break a check has confirmed. The newest break is first."""
+    baseline = baseline_of(history)
+    confirmed = {key for key, record in baseline.records.items() if record.confirmed} if baseline else set()
     found = []
     for key, outcomes in _current_cases(history):
         after_last_pass = outcomes.rfind(PASS) + 1
         failures = outcomes.count(FAIL, after_last_pass)
-        if failures >= _BROKEN_AFTER:
+        if failures >= _BROKEN_AFTER or (failures and key in confirmed):
             first = history.runs[outcomes.index(FAIL, after_last_pass)]
             found.append(Break(key, failures, first.commit if after_last_pass else None))
     return sorted(found, key=lambda each: each.failures)
@@ -83,8 +88,8 @@ def slipping(history: SuiteHistory) -> list[Slip]:
 
 
 def flaky(history: SuiteHistory) -> list[tuple[str, Tally]]:
-    """The cases that have both started and stopped failing, those that change most often first."""
-    changing = [(key, each) for key, each in _unchosen_results(history) if PASS + FAIL in each and FAIL + PASS in each]
+    """The cases that began to fail more than once, those that change most often first."""
+    changing = [(key, each) for key, each in _unchosen_results(history) if (PASS + each).count(PASS + FAIL) > 1]
     changing.sort(key=lambda pair: -(pair[1].count(PASS + FAIL) + pair[1].count(FAIL + PASS)))
     return [(key, tally_of(outcomes)) for key, outcomes in changing]
 

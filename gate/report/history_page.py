@@ -4,16 +4,18 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from gate.history import trends
-from gate.history.model import History, SuiteHistory, Tally, total
+from gate.history.model import ABSENT, History, SuiteHistory, Tally, name_in, total
 from gate.history.ownership import current, joined
 from gate.history.trends import Point
+from gate.model.run import Case, Outcome
 from gate.model.text import cell, label, one_line, plural
 from gate.report.history_charts import badge, chart, latency, short_commit
 from gate.report.text import rate
+from gate.rules.matching import matcher
 
 _README, _BADGE = "README.md", "badge.svg"
 _PICTURE = re.compile(r"(chart|badge)-[a-z0-9-]+\.svg")
@@ -126,9 +128,21 @@ def _suites(history: History) -> list[_Suite]:
         if suite.branch:
             title += f" on {suite.branch}"
         seen[title] += 1
-        if points := trends.points(suite):
+        if points := trends.points(_without_quarantined(suite)):
             found.append(_Suite(title if seen[title] == 1 else f"{title} {seen[title]}", suite, points))
     return found
+
+
+def _without_quarantined(history: SuiteHistory) -> SuiteHistory:
+    """Each run without the cases that its own verdict left out."""
+    cases = dict(history.cases)
+    for patterns in filter(None, {run.quarantine for run in history.runs}):
+        quarantine = matcher(patterns)
+        applies = [run.quarantine == patterns for run in history.runs]
+        for key, outcomes in cases.items():
+            if quarantine.matches(Case(name_in(key), history.name_of(key), Outcome.FAILED)):
+                cases[key] = "".join(ABSENT if hidden else each for each, hidden in zip(outcomes, applies, strict=True))
+    return replace(history, cases=cases)
 
 
 def _percent(tally: Tally) -> str:
@@ -148,7 +162,7 @@ def _summary(suite: _Suite, style: _Style) -> str:
 
 
 def _troubles(history: SuiteHistory, style: _Style) -> list[_Table]:
-    """A case is in the first of the tables that it fits."""
+    """A case is in the first table that it fits. Its name is last, so that a long one hides no figure on a phone."""
     broken = {
         each.key: (f"{each.failures} times", style.commit(each.since) or "unknown") for each in trends.broken(history)
     }
@@ -163,8 +177,8 @@ def _troubles(history: SuiteHistory, style: _Style) -> list[_Table]:
     for title, headings, cases in kinds:
         keys = [key for key in cases if key not in listed]
         listed.update(keys)
-        if rows := [(style.name(history.name_of(key)), *cases[key]) for key in keys[:_MOST_ROWS]]:
-            tables.append(_Table(f"{title} cases", ("Case", *headings), rows, len(keys) - len(rows)))
+        if rows := [(*cases[key], style.name(history.name_of(key))) for key in keys[:_MOST_ROWS]]:
+            tables.append(_Table(f"{title} cases", (*headings, "Case"), rows, len(keys) - len(rows)))
     return tables
 
 

@@ -13,6 +13,7 @@ from gate.settings.declarations import COMMON, all_settings, settings_for
 _COMMANDS = {
     "run": "Start a run on the platform, wait for it, and gate on its results.",
     "check": "Validate the settings and try the key. Starts no run.",
+    "history": "Print the pass rate over time, and the broken, slipping and flakiest cases.",
     "demo": "Show the gate on a simulated agent. Needs no account.",
 }
 _EPILOG = """\
@@ -24,6 +25,10 @@ The key is read from the platform's variable (CHATVIA_API_KEY, RESPONSECX_API_KE
 
 exit codes:
   0 pass   1 fail   2 wrong settings, key or agent   3 inconclusive"""
+_HISTORY_FLAGS = {
+    "--history-branch": ("BRANCH", "Read this branch, as git last fetched it from origin. Default: eval-history."),
+    "--history-file": ("FILE", "Read this file instead, such as the one in a downloaded artifact."),
+}
 _PLACEHOLDERS = {
     "rate": "PERCENT",
     "increase": "PERCENT",
@@ -44,6 +49,8 @@ def parse(argv: Sequence[str]) -> tuple[str, dict[str, str], list[str]]:
         parser.exit(2)
     if unknown and namespace.subcommand == "demo":
         parser.error("demo takes no arguments")
+    if unknown and namespace.subcommand == "history":
+        parser.error(f"history takes only {' and '.join(_HISTORY_FLAGS)}")
     typed = {name: getattr(namespace, setting.attribute, None) for name, setting in flags.items()}
     given = {name: "\n".join(texts) if flags[name].is_list else texts[-1] for name, texts in typed.items() if texts}
     return namespace.subcommand, given, _unknown(unknown, flags)
@@ -80,12 +87,15 @@ def _parser(flags: Collection[Setting]) -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"eval-gate {__version__}")
     commands = parser.add_subparsers(dest="subcommand", title="commands", metavar="COMMAND")
     for name, purpose in _COMMANDS.items():
-        epilog = None if name == "demo" else _EPILOG
+        takes_settings = name not in ("demo", "history")
+        epilog = _EPILOG if takes_settings else None
         command = commands.add_parser(
             name, help=purpose, description=purpose, epilog=epilog, formatter_class=raw, allow_abbrev=False
         )
-        for setting in flags if name != "demo" else ():
+        for setting in flags if takes_settings else ():
             _add(command, setting)
+    for flag, (metavar, text) in _HISTORY_FLAGS.items():
+        commands.choices["history"].add_argument(flag, action="append", metavar=metavar, help=text)
     return parser
 
 

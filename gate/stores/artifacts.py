@@ -9,7 +9,7 @@ from gate.forge.github.artifacts import Artifact, CorruptArtifact, Trust, artifa
 from gate.forge.interface import ForgeError
 from gate.history.format import CorruptHistory, Stamp, parse_history
 from gate.history.model import History, SuiteHistory
-from gate.history.ownership import Owners, lineage
+from gate.history.ownership import Owners, lineage, merged
 from gate.model.reason import GateError
 from gate.model.target import CiContext
 from gate.runtime.deadline import background
@@ -57,6 +57,12 @@ def upload_name(settings: Settings, branch: str, loaded: LoadedHistory | None) -
     return artifact_name(settings.title, branch, settings.subject if shares_title else None)
 
 
+async def read_artifacts(forge: GitHub, log: Log) -> History:
+    """What all steps have lately uploaded for the base branch."""
+    branch = (await forge.locate()).base_branch
+    return await _BranchArtifacts(forge, branch, Owners({}), None, log).of_all_steps() if branch else ()
+
+
 @dataclass
 class _BranchArtifacts:
     """Gathers one branch's history with as few requests as possible."""
@@ -95,6 +101,12 @@ class _BranchArtifacts:
         self.included &= {artifact.id for artifact in seen}
         if self._unreadable and not self.histories:
             raise self._unreadable
+
+    async def of_all_steps(self) -> History:
+        recent, _ = await self._list([None], newest_only=False)
+        names = dict.fromkeys(artifact.name for artifact in recent)
+        readings = (self._read([each for each in recent if each.name == name], ours=True) for name in names)
+        return merged(suite for suites in await asyncio.gather(*readings) for suite in suites)
 
     def _lacking(self) -> set[str]:
         return {name for name in self.owners.subjects if not self.owners.find(name, tuple(self.histories))}

@@ -5,11 +5,13 @@ import random
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from gate.forge.github import GitHub
+from gate.forge import git
 from gate.forge.github.artifacts import ArtifactsForbidden
 from gate.forge.github.branch import Branch, WriteRefused
 from gate.forge.interface import ForgeError
+from gate.forge.other_ci import ON_BASE_VARIABLE
 from gate.history.format import MAX_BYTES, dump_history, parse_history
 from gate.history.model import History, SuiteHistory
 from gate.history.ownership import merged, tidied
@@ -29,18 +31,19 @@ _LONGEST_PAUSE = 2
 
 @dataclass(frozen=True)
 class BranchStore:
-    forge: GitHub
-    name: str
+    """In Actions."""
+
+    branch: Branch
     artifacts: ArtifactStore
     file: FileStore
     will_save: bool
     """False for a command that only looks."""
 
     async def load(self, ci: CiContext) -> LoadedHistory:
-        ci = await self.forge.locate()
-        if self.name in (ci.base_branch, ci.default_branch):
-            raise _not_ours(self.name)
-        loaded = add_branch(LoadedHistory.empty(self.file.settings, ci), await self.read(), ci)
+        ci = await self.branch.forge.locate()
+        if self.branch.name in (ci.base_branch, ci.default_branch):
+            raise _not_ours(self.branch.name)
+        loaded = _add_branch(LoadedHistory.empty(self.file.settings, ci), await read_branch(self.branch), ci)
         is_first_job = bool(loaded.missing)
         if is_first_job:
             loaded = await self._add_artifacts(loaded)
@@ -51,24 +54,11 @@ class BranchStore:
 
     async def save(self, loaded: LoadedHistory, new_runs: Mapping[str, SuiteHistory]) -> None:
         try:
-            await self._write(loaded.additions(new_runs, self.file.redactor), await self.forge.locate())
+            await self._write(loaded.additions(new_runs, self.file.redactor), await self.branch.forge.locate())
         except ForgeError as error:
             raise GateError(Reason.HISTORY_UNAVAILABLE, cause=str(error)) from None
         finally:
             await self.file.save(loaded, new_runs)
-
-    async def read(self, commit: str | None = None) -> History:
-        """Empty if there is no such branch."""
-        content = await self._branch.read(HISTORY_FILE, MAX_BYTES, commit)
-        if content is not None:
-            return parse_history(content)[0]
-        if await self._branch.file_names(commit):
-            raise _not_ours(self.name)
-        return ()
-
-    @property
-    def _branch(self) -> Branch:
-        return Branch(self.forge, self.name)
 
     async def _add_artifacts(self, loaded: LoadedHistory) -> LoadedHistory:
         # A workflow that never used artifacts has no reason to grant the permission for them.
@@ -82,39 +72,81 @@ class BranchStore:
             if is_first_job:
                 await self._write(loaded.additions({}, self.file.redactor), ci, even_if_unchanged=True)
             else:
-                await asyncio.gather(self._branch.check_permission(), self._refuse_other_files(None))
+                await asyncio.gather(self.branch.check_permission(), self._refuse_other_files(None))
         except WriteRefused as error:
             raise GateError(Reason.BAD_SETTINGS, f"history-branch: {error}") from None
 
     async def _refuse_other_files(self, commit: str | None) -> None:
-        names = await self._branch.file_names(commit)
+        names = await self.branch.file_names(commit)
         if not all(name == HISTORY_FILE or is_page_file(name) for name in names):
-            raise _not_ours(self.name)
+            raise _not_ours(self.branch.name)
 
     async def _write(self, additions: History, ci: CiContext, *, even_if_unchanged: bool = False) -> None:
         """A lost race is tried again on top of the winner's commit."""
         additions = tuple(replace(suite, branch=_stored_as(ci.base_branch, ci)) for suite in additions)
         message = f"Record the evals of {ci.commit[:7]}" if ci.commit else "Record the evals"
-        on_gitea = await self.forge.call(lambda client: client.event.on_gitea)
-        links = Links.of(ci.job_url, self.name, on_gitea=on_gitea)
+        on_gitea = await self.branch.forge.call(lambda client: client.event.on_gitea)
+        links = Links.of(ci.job_url, self.branch.name, on_gitea=on_gitea)
         give_up = now() + _SAVING_SECONDS
         while now() < give_up:
-            tip = await self._branch.tip()
+            tip = await self.branch.tip()
             stored: History = ()
             if tip:
-                stored, _ = await asyncio.gather(self.read(tip), self._refuse_other_files(tip))
+                stored, _ = await asyncio.gather(read_branch(self.branch, tip), self._refuse_other_files(tip))
             history = tidied(merged([*additions, *stored]))
             if history == stored and not even_if_unchanged:
                 return
-            if await self._branch.commit(
+            if await self.branch.commit(
                 tip, {HISTORY_FILE: dump_history(history), **page_files(history, links)}, message
             ):
                 return
             await asyncio.sleep(random.uniform(0, _LONGEST_PAUSE))
-        raise ForgeError(f"Other jobs kept writing to {self.name} first. Start fewer at once.")
+        raise ForgeError(f"Other jobs kept writing to {self.branch.name} first. Start fewer at once.")
 
 
-def add_branch(loaded: LoadedHistory, history: History, ci: CiContext) -> LoadedHistory:
+@dataclass(frozen=True)
+class FetchedBranchStore:
+    """Outside Actions, where the branch is only read, as git last fetched it."""
+
+    name: str
+    file: FileStore
+    environ: Mapping[str, str]
+
+    async def load(self, ci: CiContext) -> LoadedHistory:
+        if ci.on_base and not self.file.settings.step.history_file:
+            problem = "only a job in Actions can add this run to it."
+            remedy = f"Set {ON_BASE_VARIABLE}=false just to compare with it, or add history-file."
+            raise GateError(Reason.BAD_SETTINGS, f"history-branch: {problem} {remedy}")
+        history = await read_fetched_branch(self.name, self.environ)
+        return self.file.add_to(_add_branch(LoadedHistory.empty(self.file.settings, ci), history, ci), ci)
+
+    async def save(self, loaded: LoadedHistory, new_runs: Mapping[str, SuiteHistory]) -> None:
+        await self.file.save(loaded, new_runs)
+
+
+async def read_branch(branch: Branch, commit: str | None = None) -> History:
+    """Empty if there is no such branch."""
+    content = await branch.read(HISTORY_FILE, MAX_BYTES, commit)
+    if content is not None:
+        return parse_history(content)[0]
+    if await branch.file_names(commit):
+        raise _not_ours(branch.name)
+    return ()
+
+
+async def read_fetched_branch(name: str, environ: Mapping[str, str]) -> History:
+    if top := git.top_of(Path.cwd().resolve()):
+        repository = git.Repository(top, environ)
+        if commit := await repository.commit(f"refs/remotes/origin/{name}"):
+            if HISTORY_FILE not in await repository.listing(commit):
+                raise _not_ours(name)
+            return parse_history(await repository.run("cat-file", "blob", f"{commit}:{HISTORY_FILE}"))[0]
+    fetch = f"git fetch origin {name}:refs/remotes/origin/{name}"
+    remedy = f"Run `{fetch}` in the repository, or name a file in history-file."
+    raise GateError(Reason.HISTORY_UNAVAILABLE, cause=f"This checkout has no branch origin/{name}.", remedy=remedy)
+
+
+def _add_branch(loaded: LoadedHistory, history: History, ci: CiContext) -> LoadedHistory:
     """A branch without a history, such as the base of a stacked pull request, uses the default branch's."""
     for branch in dict.fromkeys((ci.base_branch, ci.default_branch)):
         suites = (replace(suite, branch=None) for suite in history if suite.branch == _stored_as(branch, ci))

@@ -191,21 +191,26 @@ def test_the_page_shows_the_rate_the_troubled_cases_and_a_badge(repository):
     written = files(repository)
     page = written["README.md"]
     assert f"80.0% passed at [`{job.sha[:7]}`](https://github.example/acme/shop/commit/{job.sha})" in page
-    assert re.search(r"Broken cases\n\n.*\n.*\n\| Case 1 \| 5 times \|", page)
-    assert re.search(r"Flakiest cases\n\n.*\n.*\n\| Case 2 \| 13 of 15 \|", page)
+    assert re.search(r"Broken cases\n\n.*\n.*\n\| 5 times \| .* \| Case 1 \|", page)
+    assert re.search(r"Flakiest cases\n\n.*\n.*\n\| 13 of 15 \| Case 2 \|", page)
     assert "(https://github.example/acme/shop/raw/eval-history/badge.svg)" in page
     pictures = re.findall(r"\]\(([\w-]+\.svg)\)", page)
     assert len(pictures) == 2 and all(ElementTree.fromstring(written[name]) is not None for name in pictures)
     assert "80.0%" in written["badge.svg"]
 
 
+def test_the_badge_gives_the_same_rate_as_the_report(repository):
+    job = turn(repository, "FP?PP").push(quarantine="Case 1", max_regressions=None, min_pass_rate=70)
+    assert job.ran.outputs["pass-rate"] == "75.0" and "75.0%" in files(repository)["badge.svg"]
+
+
 def test_the_branch_holds_no_answers_or_secrets_and_names_stay_text(empty):
     key = empty.world.simulator.key
     name = f"| @dev <img src=x> {key}"
-    for result in ("pass", "fail", "pass"):
+    for result in ("fail", "pass", "fail"):
         empty.world.agent.cases = [Exchange(name, result, answer="ANSWER1")]
         empty.push(name="<b>Support</b> & co", max_regressions=None, details="full")
     written = files(empty)
     assert not [text for text in written.values() if "ANSWER1" in text or key.partition("|")[2] in text]
     assert "## `<b>Support</b> & co`" in written["README.md"]
-    assert "| `\\| @dev <img src=x> ***` | 2 of 3 |" in written["README.md"]
+    assert "| 1 of 3 | `\\| @dev <img src=x> ***` |" in written["README.md"]

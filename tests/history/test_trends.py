@@ -40,11 +40,15 @@ def test_a_broken_case_has_the_commit_at_which_it_began_to_fail():
     assert broken(past("FFFFFFFF", "PP?FFFFF", "PPPPPPFF")) == [("b", 5, "c3"), ("a", 8, None)]
 
 
-def test_a_case_that_only_broke_is_not_flaky():
-    assert flaky(past("PPFPPP", "PFPFPF", "PPPFFF")) == [("b", (3, 3)), ("a", (5, 1))]
+def test_a_confirmed_break_needs_no_long_run_of_failures():
+    assert broken(past("PPPPPPBB")) == [("a", 2, "c6")]
+
+
+def test_a_case_that_failed_for_one_stretch_is_not_flaky():
+    assert flaky(past("FPFPPP", "PFPFPF", "PPFFFP")) == [("b", (3, 3)), ("a", (4, 2))]
 
 
 def test_the_whole_runs_of_one_job_make_one_point():
     runs = (entry(0, tokens=10), entry(0, id="x", tokens=30), entry(0, id="y", extent=Extent.EXTRA), entry(1))
     found = points(SuiteHistory(runs, {"a": "PFFP", "b": "PP-?"}))
-    assert [(point.commit, point.tally, point.tokens) for point in found] == [("c0", (3, 1), 20), ("c1", (1, 0), None)]
+    assert [(point.commit, point.tally, point.tokens) for point in found] == [("c0", (3, 1), 20), ("c1", (1, 1), None)]
