@@ -4,7 +4,7 @@ import os
 import platform
 import sys
 
-from bench import features, image, paths, real, scenes, startup, waiting
+from bench import features, history, image, paths, real, scenes, startup, waiting
 from bench.ways import has_engine
 
 SECTIONS = {
@@ -13,6 +13,7 @@ SECTIONS = {
     "real": real.measure,
     "paths": paths.measure,
     "features": features.measure,
+    "history": history.measure,
     "scenes": scenes.measure,
     "overheads": scenes.overheads,
     "image": image.measure,
