@@ -25,6 +25,7 @@ FEWEST_FAILURES = 4
 """Fewer never block, unless the budget could not have paid for as many."""
 CONFIRMING_LEAD, EXCUSING_LEAD = 2, 3
 """By how many the base's fresh passes must outnumber its failures to confirm a break, and the reverse to excuse."""
+FIRST_REPEATS = 2
 MOST_RESULTS = 31
 """No case is run more often on one side. Repeats double, so this is four rounds."""
 
@@ -108,7 +109,7 @@ class CaseTest:
             return 0, EXCUSING_LEAD + results.base_lead + base.passed
         if history.runs and self._confirmed(results):
             return repeats, 0
-        return repeats, max(base.runs + 1, EXCUSING_LEAD)
+        return repeats, max(base.runs + 1, FIRST_REPEATS)
 
     def _next_whole_runs(self, results: Results) -> tuple[int, int]:
         """One side at a time. Beside a history, the base only confirms what that has shown."""

@@ -1,7 +1,7 @@
 """Sets each case beside its history and its results on the base, classifies it, and says which runs it still needs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 
@@ -82,10 +82,11 @@ class JudgedCase:
     need: Need | None = None
     doubt: Finding | None = None
     """Why it is `doubted`."""
+    tally: Tally = field(init=False)
+    """Of all its results on the change."""
 
-    @property
-    def tally(self) -> Tally:
-        return tally_in((self.case, *self.repeats))
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "tally", tally_in((self.case, *self.repeats)))
 
     @property
     def base_tally(self) -> Tally:
@@ -131,9 +132,12 @@ class _Side:
             return [case for sample in self._samples if sample.whole for case in sample.results.get(key, ())]
         return self.results.get(key, ())
 
+    def passed_alone(self, key: str) -> bool:
+        return tally_in(self.of(key)).passed > tally_in(self.of(key, in_suite=True)).passed
+
     def passes_only_in_suite(self, key: str) -> bool:
-        everywhere, in_suite = self.of(key), self.of(key, in_suite=True)
-        return len(everywhere) > len(in_suite) and tally_in(everywhere).passed == tally_in(in_suite).passed > 0
+        in_suite = self.of(key, in_suite=True)
+        return len(self.of(key)) > len(in_suite) and tally_in(in_suite).passed > 0 and not self.passed_alone(key)
 
 
 class _Classifier:
@@ -210,10 +214,12 @@ class _Classifier:
 
     def _tested(self, judged: JudgedCase) -> JudgedCase:
         key, test = judged.key, self._test
-        in_suite = self._may_differ_alone and any(side.passes_only_in_suite(key) for side in (self._change, self._base))
+        change, base = self._change.of(key), self._base.of(key)
+        in_suite = self._may_differ_alone and self._passes_only_in_suite(key)
         if in_suite:
             test = replace(test, chooses_cases=False)
-        change, base = self._change.of(key, in_suite=in_suite), self._base.of(key, in_suite=in_suite)
+            change = self._change.of(key, in_suite=True)
+            base = base if self._base.passed_alone(key) else self._base.of(key, in_suite=True)
         results = Results(usable_history(judged.record, self._comparison), tally_in(base), tally_in(change))
         if not results.change.passed and 2 * results.change.runs < len(change):
             # It mostly ends in an error, so the same test asks how often it gets a grade at all.
@@ -225,17 +231,23 @@ class _Classifier:
                 if not self._is_the_agents_error(change):
                     return self._open(judged, Need(1) if len(change) < TRIES_FOR_A_GRADE else None)
 
-        state = test.state(results)
+        state = self._test.state(results)
         if state is State.CLEARED:
             return self._cleared(judged, results)
         if state is State.BROKEN:
             return self._regressed(judged)
         need = Need(*test.next_runs(results), whole=in_suite, odds=test.odds(results))
-        if not results.change.passed and test.failed_enough(results.change) and self._failed_only_alone(judged):
+        looks_broken = need.odds >= UNSETTLED_ODDS and test.failed_enough(results.change)
+        if looks_broken and self._failed_only_alone(judged):
             need = replace(need, change=1, base=0, whole=True)
         if state is State.POSSIBLE and not self._affords(need):
             return self._cleared(judged, results)
         return self._open(judged, need)
+
+    def _passes_only_in_suite(self, key: str) -> bool:
+        """Such a case may need an earlier one, so its lone repeats neither blame nor excuse."""
+        sides = (self._change, self._base)
+        return not self._change.passed_alone(key) and any(side.passes_only_in_suite(key) for side in sides)
 
     def _is_the_agents_error(self, results: Sequence[Case]) -> bool:
         """Without a base that is graded meanwhile, only the platform's word and the other cases rule out an outage."""
@@ -248,7 +260,9 @@ class _Classifier:
 
     def _failed_only_alone(self, judged: JudgedCase) -> bool:
         """Whether its repeats may fail for want of the other cases, as no second run of the suite has tried it."""
-        return self._may_differ_alone and len(self._change.of(judged.key, in_suite=True)) < 2
+        if not self._may_differ_alone or self._change.passed_alone(judged.key):
+            return False
+        return len(self._change.of(judged.key, in_suite=True)) < 2
 
     def _regressed(self, judged: JudgedCase) -> JudgedCase:
         if self._failed_only_alone(judged):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from gate.history.baseline import Baseline
-from gate.history.model import SuiteHistory, Tally, keys_of, outcomes_in, tally_of
+from gate.history.model import SuiteHistory, Tally, keys_of
 from gate.model.policy import Policy
 from gate.model.reason import Finding
 from gate.model.run import Case, Outcome, Run, RunRequest
@@ -99,11 +99,11 @@ class Sample:
         return {key: tally_in(cases) for key, cases in self.results.items()}
 
 
-_ONE = {Outcome.PASSED: Tally(passed=1), Outcome.FAILED: Tally(failed=1), Outcome.UNGRADED: Tally()}
 
 
 def tally_in(cases: Sequence[Case]) -> Tally:
-    return _ONE[cases[0].outcome] if len(cases) == 1 else tally_of(outcomes_in(cases))
+    outcomes = [case.outcome for case in cases]
+    return Tally(outcomes.count(Outcome.PASSED), outcomes.count(Outcome.FAILED))
 
 
 def mostly_graded(run: Run) -> bool:
@@ -125,11 +125,14 @@ class Evidence:
     """How many times the gate has waited for confirming runs."""
     findings: tuple[Finding, ...] = ()
     """What went wrong before the first run, or around it."""
+    known: tuple[Sample, ...] = ()
+    """The samples that earlier rounds have made, so that a large run is sorted only once."""
 
     def after(self, reruns: Sequence[Rerun]) -> "Evidence":
         """With the runs of one more round."""
         confirming = not all(rerun.request.fills_history for rerun in reruns)
-        return replace(self, reruns=(*self.reruns, *reruns), rounds=self.rounds + int(confirming))
+        samples = (*self.samples, *map(self._sample, reruns))
+        return replace(self, reruns=(*self.reruns, *reruns), rounds=self.rounds + int(confirming), known=samples)
 
     @property
     def size(self) -> int:
@@ -166,11 +169,13 @@ class Evidence:
         return self.comparison.base_doubt or next(filter(None, doubts), None)
 
     @cached_property
-    def samples(self) -> list[Sample]:
+    def samples(self) -> tuple[Sample, ...]:
         """The first run's, and then one for each rerun."""
+        if self.known:
+            return self.known
         cases = self.first.cases if self.first else ()
         first = Sample({key: (case,) for key, case in zip(keys_of(cases), cases, strict=True)})
-        return [first, *map(self._sample, self.reruns)]
+        return (first, *map(self._sample, self.reruns))
 
     def whole_runs(self, *, of_base: bool) -> list[Sample]:
         return [each for each in self.samples if each.whole and each.finished and each.of_base == of_base]
@@ -179,6 +184,8 @@ class Evidence:
     def cases(self) -> dict[str, Case]:
         """Each case's first result with a grade, if it has one. A result that was lost is taken from a later run."""
         cases = {key: case for key, [case] in self.samples[0].results.items()}
+        if len(cases) >= self.size and all(case.outcome is not Outcome.UNGRADED for case in cases.values()):
+            return cases
         for sample in self.samples[1:]:
             if sample.of_base:
                 continue

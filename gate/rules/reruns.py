@@ -6,7 +6,7 @@ from gate.history.model import Extent
 from gate.model.policy import Policy
 from gate.model.reason import Reason, Verdict
 from gate.model.run import Outcome, RunRequest
-from gate.rules.case_test import EXCUSING_LEAD
+from gate.rules.case_test import EXCUSING_LEAD, FEWEST_FAILURES, FIRST_REPEATS
 from gate.rules.classify import TRIES_FOR_A_GRADE, Classification, JudgedCase, Need
 from gate.rules.evidence import Evidence, Rerun, mostly_graded
 from gate.rules.judge import Judgement, judge
@@ -96,8 +96,8 @@ def _questions(evidence: Evidence, judgement: Judgement, policy: Policy) -> Iter
             return
         open_cases: Wanted = [(each, each.need) for each in judgement.cases if each.need]
         suite: Wanted = [(None, judgement.suite.need)] if judgement.suite.need else []
-        # Whole runs serve the single cases too, but a case that has not passed yet may decide the check for less.
-        if any(each and not each.tally.passed for each, _ in open_cases):
+        # Whole runs serve the single cases too, but the first repeats of those may decide the check for less.
+        if any(each and not each.tally.passed and each.tally.failed < FEWEST_FAILURES for each, _ in open_cases):
             yield open_cases
         yield suite
         yield open_cases
@@ -128,7 +128,7 @@ def _consulting_the_base(evidence: Evidence, judgement: Judgement) -> Wanted:
     if Reason.BELOW_THRESHOLD in reasons and not evidence.whole_runs(of_base=True):
         return [(None, Need(base=1, whole=True))]
     failed = (each for each in judgement.cases if each.critical and each.case.outcome is Outcome.FAILED)
-    need = Need(2, EXCUSING_LEAD) if evidence.chooses_cases else Need(base=1)
+    need = Need(FIRST_REPEATS, EXCUSING_LEAD) if evidence.chooses_cases else Need(base=1)
     return [(each, need) for each in failed if not each.on_base and not each.added]
 
 

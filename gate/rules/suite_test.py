@@ -6,7 +6,7 @@ from math import sqrt
 
 from gate.history.model import Tally
 from gate.model.policy import Policy
-from gate.rules.case_test import EXCUSING_LEAD, State
+from gate.rules.case_test import FIRST_REPEATS, State
 from gate.rules.classify import Classification, JudgedCase, Need, usable_history
 from gate.rules.evidence import Evidence, tally_in
 
@@ -80,22 +80,21 @@ def suite_test(cases: Sequence[JudgedCase], evidence: Evidence, policy: Policy) 
         for samples in (evidence.whole_runs(of_base=False), evidence.whole_runs(of_base=True))
     )
     has_history = 2 * sum(tally.runs > 0 for tally in history.values()) > len(history)
-    if has_history or base_runs or not comparison.runs_base:
-        state, drop = _state(history, base_runs, runs, spared, runs_base=comparison.runs_base)
-    else:
-        state, drop = _state_of_suspects(tested), Drop()
+    state, drop = _state(history, base_runs, runs, spared, runs_base=comparison.runs_base)
+    if state is State.CLEARED and len(runs) == 1 and _suspects_z(tested, history) >= SUSPECTS_Z:
+        state = State.POSSIBLE
     if state is State.BROKEN and any(each.need and not each.tally.passed for each in tested):
         # Cases that may yet be shown broken one by one are no small losses.
-        state = State.LIKELY
-    if state in (State.CLEARED, State.BROKEN):
+        return SuiteTest(State.LIKELY, drop)
+    if state in (State.CLEARED, State.BROKEN) or evidence.budget(policy) < evidence.size:
         return SuiteTest(state, drop)
-    # Beside a history, the base only confirms what that has shown.
-    wants_base = comparison.runs_base and (not has_history or (state is State.LIKELY and len(runs) > 1))
-    if wants_base and len(base_runs) < len(runs):
-        need = Need(base=len(runs) - len(base_runs), whole=True)
-    else:
-        need = Need(change=max(len(runs) - 1, 1), whole=True)
-    return SuiteTest(state, drop, need if evidence.budget(policy) >= evidence.size else None)
+    change, base = max(len(runs) - 1, 1), 0
+    if comparison.runs_base and not has_history:
+        change, base = 1, max(len(runs) + 1 - len(base_runs), 0)
+    elif comparison.runs_base and state is State.LIKELY and len(base_runs) < len(runs) > 2:
+        # Beside a history, the base only confirms what that has shown.
+        change, base = 0, len(runs) - len(base_runs)
+    return SuiteTest(state, drop, Need(change, base, whole=True))
 
 
 def _state(
@@ -113,12 +112,11 @@ def _state(
             return State.CLEARED, drop
         if least >= BLOCKING_Z and (fresh >= CONFIRMING_Z or not runs_base):
             return State.BROKEN, drop
-    return State.LIKELY if drop.z >= BLOCKING_Z else State.POSSIBLE, drop
+    return State.LIKELY if drop.z >= CONFIRMING_Z else State.POSSIBLE, drop
 
 
-def _state_of_suspects(cases: Sequence[JudgedCase]) -> State:
-    """Without a history, the first repeats on both sides tell whether whole runs of the base are worth their cost."""
-    suspects = [each for each in cases if each.on_base and each.repeats]
-    base = {each.key: tally_in(each.on_base[:EXCUSING_LEAD]) for each in suspects}
-    change = {each.key: tally_in(each.repeats[:2]) for each in suspects}
-    return State.POSSIBLE if drop_of(base, [change]).z >= SUSPECTS_Z else State.CLEARED
+def _suspects_z(cases: Sequence[JudgedCase], history: Tallies) -> float:
+    """The first repeats of the failing cases prove nothing, but tell for free whether a whole run is worth its cost."""
+    suspects = [each for each in cases if each.repeats]
+    before = {each.key: history[each.key].plus(tally_in(each.on_base[:FIRST_REPEATS])) for each in suspects}
+    return drop_of(before, [{each.key: tally_in(each.repeats[:FIRST_REPEATS]) for each in suspects}]).z
