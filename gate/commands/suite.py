@@ -132,7 +132,10 @@ async def _run_first(suite: Suite, platform: Platform, comparison: Comparison, c
 async def _run_round(
     requests: Sequence[RunRequest], evidence: Evidence, suite: Suite, platform: Platform, context: Context
 ) -> list[Rerun]:
-    """Where the two sides take turns, the base's is not paid for if the change's has decided the verdict."""
+    """Where the two sides take turns, the base's is not paid for if the change's has decided the verdict.
+
+    Nor is it if the change's ran more cases than were asked for, since the round was not priced for that.
+    """
     turns = [requests]
     if platform.capabilities.takes_turns:
         turns = [list(side) for _, side in groupby(requests, lambda request: request.of_base)]
@@ -142,7 +145,7 @@ async def _run_round(
         return decided(evidence, suite.policy, [*done, *pending])
 
     for turn in turns:
-        if done and (any(rerun.run.finding for rerun in done) or is_decided([])):
+        if done and (any(rerun.run.finding or rerun.run.whole for rerun in done) or is_decided([])):
             break
         context.log.line(f"{suite.title}: {_purpose(turn)}")
         revisions = [_revision_for(request, suite, evidence.comparison) for request in turn]

@@ -17,7 +17,7 @@ REWORD_DEVIATION = 0.7
 """A harmless edit moves a case's log-odds by a normal amount with this standard deviation."""
 
 BLOCKING_ODDS = 10.0
-UNSETTLED_ODDS = 0.5
+UNSETTLED_ODDS = 0.7
 """A case that is still at these odds when the budget ends makes the check inconclusive."""
 CLEARING_RATIO_ALONE, CLEARING_RATIO_WHOLE = 0.1, 1.5
 """Below this likelihood ratio a case is not worth another run. A whole run costs more than one case does."""
@@ -107,18 +107,18 @@ class CaseTest:
             return repeats, 0
         if results.base_lead < 0:
             return 0, EXCUSING_LEAD + results.base_lead + base.passed
-        if history.runs and self._confirmed(results):
+        if self._confirmed(results) and results.before.runs >= change.runs + repeats:
             return repeats, 0
         return repeats, max(base.runs + 1, FIRST_REPEATS)
 
     def _next_whole_runs(self, results: Results) -> tuple[int, int]:
-        """One side at a time. Beside a history, the base only confirms what that has shown."""
-        history, base, change = results
+        """One side at a time. Beside a longer history, the base only confirms what that has shown."""
+        change = results.change
         shown = self.failed_enough(change) and self.state(results) is State.LIKELY
         if self.runs_base and shown and not self._confirmed(results):
             return 0, min(CONFIRMING_LEAD - results.base_lead, EXCUSING_LEAD + results.base_lead)
-        if self.runs_base and not history.runs and change.failed > max(base.runs, 1):
-            return 0, change.failed - base.runs
+        if self.runs_base and change.failed > max(results.before.runs, 1):
+            return 0, change.failed - results.before.runs
         one_more = results._replace(change=change.plus(Tally(failed=1)))
         if self.odds(one_more) >= BLOCKING_ODDS and self.failed_enough(one_more.change):
             return 1, 0

@@ -240,7 +240,8 @@ class _Classifier:
         looks_broken = need.odds >= UNSETTLED_ODDS and test.failed_enough(results.change)
         if looks_broken and self._failed_only_alone(judged):
             need = replace(need, change=1, base=0, whole=True)
-        if state is State.POSSIBLE and not self._affords(need):
+        # A case that the base passes alone should pass alone here too, so one pass in the suite does not clear it.
+        if state is State.POSSIBLE and not self._affords(need) and not (in_suite and self._base.passed_alone(key)):
             return self._cleared(judged, results)
         return self._open(judged, need)
 

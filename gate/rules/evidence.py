@@ -99,8 +99,6 @@ class Sample:
         return {key: tally_in(cases) for key, cases in self.results.items()}
 
 
-
-
 def tally_in(cases: Sequence[Case]) -> Tally:
     outcomes = [case.outcome for case in cases]
     return Tally(outcomes.count(Outcome.PASSED), outcomes.count(Outcome.FAILED))

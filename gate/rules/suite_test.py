@@ -15,7 +15,6 @@ HARMLESS_DROP = 0.03
 VARIANCE = 1 / 8
 """Of one result, as among real agents. Were it estimated, another failure could lower the score."""
 BLOCKING_Z, CONFIRMING_Z, OPEN_Z = 3.0, 2.0, 1.0
-SUSPECTS_Z = 1.5
 FEWEST_CASES = 3
 """Fewer than this are not "many"."""
 
@@ -81,7 +80,7 @@ def suite_test(cases: Sequence[JudgedCase], evidence: Evidence, policy: Policy) 
     )
     has_history = 2 * sum(tally.runs > 0 for tally in history.values()) > len(history)
     state, drop = _state(history, base_runs, runs, spared, runs_base=comparison.runs_base)
-    if state is State.CLEARED and len(runs) == 1 and _suspects_z(tested, history) >= SUSPECTS_Z:
+    if state is State.CLEARED and len(runs) == 1 and _suspects_z(tested, history) >= CONFIRMING_Z:
         state = State.POSSIBLE
     if state is State.BROKEN and any(each.need and not each.tally.passed for each in tested):
         # Cases that may yet be shown broken one by one are no small losses.
@@ -91,7 +90,7 @@ def suite_test(cases: Sequence[JudgedCase], evidence: Evidence, policy: Policy) 
     change, base = max(len(runs) - 1, 1), 0
     if comparison.runs_base and not has_history:
         change, base = 1, max(len(runs) + 1 - len(base_runs), 0)
-    elif comparison.runs_base and state is State.LIKELY and len(base_runs) < len(runs) > 2:
+    elif comparison.runs_base and drop.z >= CONFIRMING_Z and len(base_runs) < len(runs) > 2:
         # Beside a history, the base only confirms what that has shown.
         change, base = 0, len(runs) - len(base_runs)
     return SuiteTest(state, drop, Need(change, base, whole=True))
@@ -112,6 +111,8 @@ def _state(
             return State.CLEARED, drop
         if least >= BLOCKING_Z and (fresh >= CONFIRMING_Z or not runs_base):
             return State.BROKEN, drop
+        if base_runs and fresh < OPEN_Z:
+            return State.POSSIBLE, drop
     return State.LIKELY if drop.z >= CONFIRMING_Z else State.POSSIBLE, drop
 
 
