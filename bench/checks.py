@@ -46,6 +46,7 @@ class Setup:
             most_repeats=20 if self.chooses_cases else 1,
             takes_turns=self.local or not self.chooses_cases,
             built_from_commit=True,
+            runs_checkout=self.local,
             cases_in_repository=self.local,
             cases_share_state=self.local,
         )

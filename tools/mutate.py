@@ -12,8 +12,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 COPY = ROOT / ".cache" / "mutate"
-# They need nothing but pytest and the rules.
-TESTS = "tests/rules/unit"
 
 
 class Undecorate(ast.NodeTransformer):
@@ -29,7 +27,7 @@ class Undecorate(ast.NodeTransformer):
 
 def main(arguments: list[str]) -> None:
     shutil.rmtree(COPY, ignore_errors=True)
-    for folder in ("gate", TESTS):
+    for folder in ("gate", "bench", "tests/rules"):
         shutil.copytree(ROOT / folder, COPY / folder, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(ROOT / "pyproject.toml", COPY)
     for path in COPY.glob("gate/rules/*.py"):

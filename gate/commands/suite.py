@@ -91,6 +91,7 @@ class _FirstRun:
 async def _run_first(suite: Suite, platform: Platform, comparison: Comparison, context: Context) -> _FirstRun:
     log, began = context.log, now()
     seconds_to_a_result = 0.0
+    is_local = platform.capabilities.runs_checkout
 
     def show_progress(run: Run) -> None:
         nonlocal seconds_to_a_result
@@ -104,7 +105,7 @@ async def _run_first(suite: Suite, platform: Platform, comparison: Comparison, c
     if suite.run_id:
         handle = platform.attach(suite.run_id)
     else:
-        log.line(f"{suite.title}: starting a run on {platform.title}")
+        log.line(f"{suite.title}: starting a run{'' if is_local else f' on {platform.title}'}")
         handle = await platform.start(RunRequest(), suite.target.revision)
 
     previous = None
@@ -124,7 +125,8 @@ async def _run_first(suite: Suite, platform: Platform, comparison: Comparison, c
         notes.append("`fail-fast` does not apply on the base branch, whose history needs whole runs.")
     if handle.unfinished and not run.finding and not findings:
         notes.append(f"`fail-fast` stopped the wait after {len(run.cases)} of {run.total} cases.")
-    if note := _note_if_unfinished(handle, f"The run goes on. To judge it at no new cost, set `run-id: {run.id}`."):
+    goes_on = f"The run goes on. To judge it at no new cost, set `run-id: {run.id}`."
+    if not is_local and (note := _note_if_unfinished(handle, goes_on)):
         notes.append(note)
     return _FirstRun(run, tuple(findings), tuple(notes), now() - began, seconds_to_a_result, previous)
 

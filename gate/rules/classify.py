@@ -146,6 +146,8 @@ class _Classifier:
         self._change = _Side([sample for sample in evidence.samples if not sample.of_base])
         self._base = _Side([sample for sample in evidence.samples if sample.of_base])
         self._absent_on_base = {key for sample in evidence.samples for key in sample.absent}
+        if evidence.base_keys is not None:
+            self._absent_on_base |= evidence.cases.keys() - evidence.base_keys
         self._in_repository = evidence.capabilities.cases_in_repository
         self._may_differ_alone = evidence.capabilities.cases_share_state and evidence.chooses_cases
         affordable = policy.confirm_runs * (evidence.size if evidence.chooses_cases else 1)

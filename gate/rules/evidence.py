@@ -167,6 +167,13 @@ class Evidence:
         return self.comparison.base_doubt or next(filter(None, doubts), None)
 
     @cached_property
+    def base_keys(self) -> frozenset[str] | None:
+        """The base's whole suite, where the platform has listed it."""
+        runs = filter(None, [self.first, *(rerun.run for rerun in self.reruns)])
+        listed = next((run.base_cases for run in runs if run.base_cases is not None), None)
+        return None if listed is None else frozenset(keys_of(listed))
+
+    @cached_property
     def samples(self) -> tuple[Sample, ...]:
         """The first run's, and then one for each rerun."""
         if self.known:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from gate.history.baseline import Baseline, is_steady
+from gate.history.baseline import is_steady
 from gate.history.model import Tally, name_in, total
 from gate.model.policy import Policy
 from gate.model.reason import ALWAYS_RED, Finding, Reason, Verdict, finding
@@ -87,10 +87,12 @@ def _examine(run: Run, evidence: Evidence, policy: Policy) -> Judgement:
     outcomes = [each.case.outcome for each in cases if not each.quarantined]
     counts = counts_of(outcomes, len(outcomes) + run.missing)
     pool = pool_of(counts, cases, evidence, policy)
-    removed = _removed_keys(run, cases, comparison.baseline)
+    removed = _removed_keys(run, evidence)
+    # A command that broke off has not said how many cases it has.
+    size_is_unknown = run.finding is not None and evidence.capabilities.runs_checkout and not run.missing
     findings = (
         *_critical_rule(run, cases, policy),
-        *threshold_rule(pool, policy),
+        *(() if size_is_unknown else threshold_rule(pool, policy)),
         *_size_rule(run, len(removed), evidence, policy),
     )
     return Judgement(
@@ -132,19 +134,26 @@ def _critical_rule(run: Run, cases: Sequence[JudgedCase], policy: Policy) -> Ite
         yield finding(Reason.CRITICAL_UNMATCHED, *unmatched)
 
 
-def _removed_keys(run: Run, cases: Sequence[JudgedCase], baseline: Baseline | None) -> list[str]:
-    if not baseline or run.missing or run.partial:
+def _expected_keys(evidence: Evidence) -> frozenset[str]:
+    """The cases that the base has."""
+    if evidence.base_keys is not None:
+        return evidence.base_keys
+    return evidence.comparison.baseline.expected if evidence.comparison.baseline else frozenset()
+
+
+def _removed_keys(run: Run, evidence: Evidence) -> list[str]:
+    if run.missing or run.partial or run.finding:
         return []
-    return sorted(baseline.expected - {judged.key for judged in cases})
+    return sorted(_expected_keys(evidence) - evidence.cases.keys())
 
 
 def _size_rule(run: Run, removed: int, evidence: Evidence, policy: Policy) -> Iterator[Finding]:
     if policy.min_cases and 0 < run.total < policy.min_cases:
         cause = f"The run has {plural(run.total, 'case')}, and `min-cases` is {policy.min_cases}."
         yield finding(Reason.SUITE_TOO_SMALL, cause=cause)
-    if policy.max_regressions is None or evidence.comparison.ci.on_base or not evidence.comparison.baseline:
+    if policy.max_regressions is None or evidence.comparison.ci.on_base:
         return
-    expected = len(evidence.comparison.baseline.expected)
+    expected = len(_expected_keys(evidence))
     if removed and 2 * removed >= expected:
         yield finding(Reason.SUITE_SHRANK, cause=f"The run lacks {removed} of the base branch's {expected} cases.")
 

@@ -8,7 +8,7 @@ from gate.history.model import keys_of, name_in, outcomes_of
 from gate.model.run import Run
 from gate.rules.difference import Difference, difference
 from gate.rules.matching import included, matcher, patterns
-from tests.rules.unit.making import case, run
+from tests.rules.making import case, run
 
 
 @pytest.mark.parametrize(

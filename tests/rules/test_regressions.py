@@ -6,7 +6,7 @@ import pytest
 
 from bench.checks import MemoryPlatform
 from gate.model.reason import Reason, finding
-from gate.model.run import RunRequest
+from gate.model.run import Case, Outcome, RunRequest
 from tests.rules.scripted import BESIDE_BASE, CHOSEN, LOCAL, STAGING, STEADY, WHOLE, Main, checked
 
 each_setup = pytest.mark.parametrize(
@@ -157,6 +157,29 @@ def test_a_case_that_fails_only_alone_is_not_convicted(base):
 @pytest.mark.parametrize("history", [None, [STEADY]])
 def test_a_break_is_not_excused_because_the_base_fails_the_case_alone(history):
     assert not checked(LOCAL, ["F"], history, [needs_the_suite("P")]).green
+
+
+class ListsTheBase(MemoryPlatform):
+    """The base has the cases from 1 to 39."""
+
+    def run(self, request):
+        listed = tuple(Case(str(number), "", Outcome.UNGRADED) for number in range(1, 40))
+        return replace(super().run(request), base_cases=listed)
+
+
+def test_the_bases_list_shows_added_and_removed_cases_without_a_run_of_it():
+    assert checked(LOCAL, [], platform=ListsTheBase).reason == "suite-shrank"
+    done = checked(LOCAL, ["F"], platform=ListsTheBase, size=39)
+    assert (done.reason, done.judgement.removed, done.ran_base) == ("regressions", ("39",), False)
+
+
+class BreaksOff(MemoryPlatform):
+    def run(self, request):
+        return replace(super().run(request), finding=finding(Reason.COMMAND_FAILED))
+
+
+def test_the_rows_of_a_command_that_broke_off_are_no_pass_rate():
+    assert checked(LOCAL, ["F"], [STEADY] * 9, platform=BreaksOff, size=2, min_pass_rate=90).reason == "command-failed"
 
 
 class IgnoresTheChoice(MemoryPlatform):

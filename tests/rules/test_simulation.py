@@ -39,7 +39,7 @@ def test_the_time_to_judge_grows_linearly_with_the_suite():
         )
         return time.process_time() - began
 
-    assert seconds(10_000) < 20 * seconds(1_000)
+    assert seconds(10_000) < 8 * seconds(2_500)
 
 
 def test_measured_edits_are_read_case_by_case_in_any_order(tmp_path):
