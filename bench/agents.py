@@ -18,7 +18,7 @@ KEPT_SIZES = (20, 50, 100)
 # A team keeps the cases that passed three or four times.
 KEPT_PASSES = (3, 4)
 ANY_PASSES = (0, 1, 2, 3, 4)
-WORKING, BROKEN = 0.7, 0.05
+WORKING, BROKEN, PARTLY_BROKEN = 0.7, 0.05, 0.15
 REWORD_DEVIATION = 0.7
 
 # How many cases passed 0, 1, 2, 3 and 4 times.
@@ -97,14 +97,18 @@ def uniform_suite(random: Random, size: int) -> list[float]:
     return [random.random() for _ in range(size)]
 
 
-def with_break(random: Random, suite: list[float]) -> list[float] | None:
+def with_break(random: Random, suite: list[float], chance: float = BROKEN) -> list[float] | None:
     """Any one case that works is broken. None if the suite has no such case."""
-    working = [index for index, chance in enumerate(suite) if chance >= WORKING]
+    working = [index for index, before in enumerate(suite) if before >= WORKING]
     if not working:
         return None
     changed = list(suite)
-    changed[random.choice(working)] = BROKEN
+    changed[random.choice(working)] = chance
     return changed
+
+
+def with_partial_break(random: Random, suite: list[float]) -> list[float] | None:
+    return with_break(random, suite, PARTLY_BROKEN)
 
 
 def unchanged(random: Random, suite: list[float]) -> list[float]:

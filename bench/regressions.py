@@ -162,20 +162,21 @@ def _suites(simulation: Simulation, _: argparse.Namespace) -> None:
 
 
 def _events(simulation: Simulation, _: argparse.Namespace) -> None:
-    simulation.heading("Many small losses, bad minutes and drift, on 50 cases", FEW_TRIALS)
+    simulation.heading("Other events, on 50 cases: red (of which fail)", FEW_TRIALS)
+    events = {
+        "Many small losses": {"change": agents.with_small_losses},
+        "A case falls to 15%": {"change": agents.with_partial_break},
+        "A bad minute": {"bad_minute": True},
+        "The base broke a case unseen": {"drift": agents.with_break},
+    }
 
     def row(setup: Setup) -> list[str]:
-        plain = Experiment(setup, 50)
-        experiments = [replace(plain, change=agents.with_small_losses), replace(plain, bad_minute=True)]
-        if setup.runs_base and setup.history:
-            experiments.append(replace(plain, drift=agents.with_break))
-        losses, minute, *drift = simulation.run(experiments, FEW_TRIALS)
-        simulation.require_share(f"{_name(setup)}: many losses green", losses.green, LOSSES_GREEN, FEW_TRIALS)
-        shown = (f"{each.red:.1f} ({each.failed:.1f})" for each in (losses, minute, *drift))
-        return [_name(setup), *shown, *[""] * (1 - len(drift))]
+        found = simulation.run((Experiment(setup, 50, **event) for event in events.values()), FEW_TRIALS)
+        if setup.history:
+            simulation.require_share(f"{_name(setup)}: many losses green", found[0].green, LOSSES_GREEN, FEW_TRIALS)
+        return [_name(setup), *(f"{each.red:.1f} ({each.failed:.1f})" for each in found)]
 
-    columns = ["Set-up", "Many losses: red (fail)", "A bad minute: red (fail)", "A case broke on the base: red (fail)"]
-    table(columns, map(row, (*TARGETS, replace(CHOSEN, runs_base=True), STAGING)))
+    table(["Set-up", *events], map(row, (*TARGETS, replace(CHOSEN, runs_base=True), STAGING)))
 
 
 def _threshold(simulation: Simulation, _: argparse.Namespace) -> None:

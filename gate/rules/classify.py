@@ -1,7 +1,7 @@
 """Sets each case beside its history and its results on the base, classifies it, and says which runs it still needs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 
@@ -82,11 +82,10 @@ class JudgedCase:
     need: Need | None = None
     doubt: Finding | None = None
     """Why it is `doubted`."""
-    tally: Tally = field(init=False)
-    """Of all its results on the change."""
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "tally", tally_in((self.case, *self.repeats)))
+    @property
+    def tally(self) -> Tally:
+        return tally_in((self.case, *self.repeats))
 
     @property
     def base_tally(self) -> Tally:

@@ -99,7 +99,13 @@ class Sample:
         return {key: tally_in(cases) for key, cases in self.results.items()}
 
 
+_OF_ONE = {Outcome.PASSED: Tally(passed=1), Outcome.FAILED: Tally(failed=1), Outcome.UNGRADED: Tally()}
+"""Most cases have a single result, and a large suite is tallied in every round."""
+
+
 def tally_in(cases: Sequence[Case]) -> Tally:
+    if len(cases) == 1:
+        return _OF_ONE[cases[0].outcome]
     outcomes = [case.outcome for case in cases]
     return Tally(outcomes.count(Outcome.PASSED), outcomes.count(Outcome.FAILED))
 
