@@ -8,10 +8,15 @@ rules:
   secrets-outside-env:
     # The examples use repository secrets: an environment would record a deployment for every check.
     ignore:
-      - pr-check.yml
-      - prompt.yml
-      - regressions.yml
+      - chatvia.yml
+      - command.yml
+      - elevenlabs.yml
+      - mastra.yml
+      - promptfoo.yml
+      - pytest.yml
       - release-gate.yml
+      - responsecx.yml
+      - retell.yml
       - several-by-config.yml
       - several-by-matrix.yml
-      - staging.yml
+      - vapi.yml

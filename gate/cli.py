@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import signal
 import sys
 from contextlib import suppress
 from typing import NoReturn
@@ -28,8 +29,19 @@ def _process(argv: list[str] | None) -> NoReturn:
     from gate.main import main
 
     has_terminal = any(os.isatty(descriptor) for descriptor in range(3))
-    code = main(argv, os.environ, sys.stdout, signals, has_terminal=has_terminal)
+    ask = _ask if os.isatty(0) and os.isatty(1) else None
+    code = main(argv, os.environ, sys.stdout, signals, has_terminal=has_terminal, ask=ask)
     with suppress(OSError):
         sys.stdout.flush()
     # A normal exit would wait for a DNS look-up that hangs, and spend time freeing memory.
     os._exit(code)
+
+
+def _ask(question: str) -> str:
+    # Nothing is running or written while a question is open, so Ctrl-C may simply end the process.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    try:
+        return input(f"{question}: ")
+    except EOFError:
+        return ""

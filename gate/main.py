@@ -10,6 +10,7 @@ from gate.commands.check import check
 from gate.commands.context import Context
 from gate.commands.errors import collecting, saving
 from gate.commands.history import history
+from gate.commands.init import Ask, init
 from gate.commands.run import run
 from gate.forge.github import publishing
 from gate.model.reason import UNDECIDED, Finding, Verdict
@@ -19,6 +20,7 @@ from gate.runtime.network import Network
 from gate.runtime.process import secret_values
 from gate.runtime.signals import Signals
 from gate.settings import flags, inputs
+from gate.settings.declarations import Settings
 from gate.settings.resolve import resolve
 
 
@@ -30,6 +32,7 @@ def main(
     new_loop: Callable[[], asyncio.AbstractEventLoop] = asyncio.new_event_loop,
     *,
     has_terminal: bool = False,
+    ask: Ask | None = None,
 ) -> int:
     """`argv` is None for the action. `new_loop` is the source of time."""
     if argv is None:
@@ -40,26 +43,16 @@ def main(
         except SystemExit as stop:
             return int(stop.code or 0)
         given["github-token"] = environ.get("GITHUB_TOKEN", "") if environ.get("GITHUB_ACTIONS") == "true" else ""
-    in_actions = command != "demo" and (argv is None or environ.get("GITHUB_ACTIONS") == "true")
+    in_actions = command not in ("demo", "init") and (argv is None or environ.get("GITHUB_ACTIONS") == "true")
     redactor = Redactor([*inputs.secrets(environ), *secret_values(environ)])
     live = stdout.isatty() and environ.get("TERM") != "dumb"
     colour, debug = live and not environ.get("NO_COLOR"), environ.get("RUNNER_DEBUG") == "1"
     log = Log(stdout, redactor, actions=in_actions, live=live, colour=colour, debug=debug)
 
-    async def run_command() -> int:
-        if command == "demo":
-            # It brings the simulator, which a real run must never load.
-            from gate.commands.demo import demo
+    network = Network.of(environ)
 
-            return await demo(log, signals)
-        network = Network.of(environ)
-        if command == "history":
-            service = forge.connect(environ, given["github-token"], network, in_actions=in_actions, has_terminal=False)
-            return await history(given, errors, service, environ, log)
-        in_container = argv is None and inputs.NATIVE_INPUTS not in environ
-        settings = resolve(given, environ, in_actions=in_actions, in_container=in_container, errors=errors)
+    def context_for(settings: Settings) -> Context:
         step = settings.step
-        written = filter(None, (step.history_file, step.json_report, step.junit_report))
         service = forge.connect(
             environ,
             settings.access.github_token,
@@ -67,10 +60,24 @@ def main(
             in_actions=in_actions,
             has_terminal=has_terminal,
             base_ref=step.base_ref,
-            written=written,
+            written=filter(None, (step.history_file, step.json_report, step.junit_report)),
         )
         store = stores.choose(settings, service, redactor, log, environ, will_save=command == "run")
-        context = Context(settings, service, store, network, log, environ)
+        return Context(settings, service, store, network, log, environ)
+
+    async def run_command() -> int:
+        if command == "demo":
+            # It brings the simulator, which a real run must never load.
+            from gate.commands.demo import demo
+
+            return await demo(log, signals)
+        if command == "init":
+            return await init(given | {"github-token": ""}, errors, environ, log, ask, context_for)
+        if command == "history":
+            service = forge.connect(environ, given["github-token"], network, in_actions=in_actions, has_terminal=False)
+            return await history(given, errors, service, environ, log)
+        in_container = argv is None and inputs.NATIVE_INPUTS not in environ
+        context = context_for(resolve(given, environ, in_actions=in_actions, in_container=in_container, errors=errors))
         if command == "check":
             return await check(context, signals)
         return (await run(context, redactor, signals)).exit_code

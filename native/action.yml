@@ -1,6 +1,6 @@
 # Written by `make generate` from the settings' declarations. Edit those, or tools/generate.py.
 name: Agent Eval Gate (native)
-description: Run a hosted AI agent's eval suite on a pull request's prompt, and fail if too few cases pass or one breaks.
+description: Run an AI agent's eval suite on a pull request, and fail if too few cases pass or the change breaks one.
 branding:
   icon: check-circle
   color: green

@@ -1,6 +1,6 @@
-"""Runs the gate's step of every example, with its own settings, against stand-ins.
+"""Runs the gate's step of each hosted platform's example, with its own settings, against stand-ins.
 
-The other steps are only linted: they need GitHub's own actions, or the user's app.
+The examples that run a repository's own code are tested with the real tools, in tests/real.
 """
 
 import re
@@ -14,19 +14,18 @@ from gate.report.outputs import DESCRIPTIONS
 from gate.settings.resolve import resolve
 from gate.simulator.agent import Agent
 from gate.simulator.support_suite import PROMPT, support_suite
-from tests.support import mastra, vapi
+from tests.support import vapi
 from tests.support.repository import Repository
 from tests.support.world import ROOT
 
-WORKFLOWS = [*sorted(ROOT.glob("examples/*.yml")), ROOT / "README.md"]
+WORKFLOWS = sorted(ROOT.glob("examples/*.yml"))
+HOSTED_WORKFLOWS = [path for path in WORKFLOWS if "/native@" not in path.read_text()]
 CONFIG = re.sub(r"suite-id: .*", f"suite-id: {vapi.SUITE}", (ROOT / "examples/config/evals.yml").read_text())
 FILES = {".github/evals.yml": CONFIG, "agent/instructions.md": PROMPT}
 
 
 def load(path):
     text = path.read_text(encoding="utf-8")
-    if path.suffix == ".md":
-        text = re.search(r"```yaml\n(.*?)```", text, re.DOTALL)[1]
     assert set(re.findall(r"steps\.gate\.outputs\.([\w-]+)", text)) <= DESCRIPTIONS.keys()
     return yaml.load(re.sub(r"\$\{\{.*?}}", "value", text), yaml.BaseLoader)
 
@@ -61,7 +60,7 @@ def as_the_token_allows(world, workflow):
         world.github.denied |= {f"{scope}: {level}" for level in levels}
 
 
-@pytest.mark.parametrize("path", WORKFLOWS, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", HOSTED_WORKFLOWS, ids=lambda path: path.name)
 def test_an_example_is_green_for_a_good_agent_and_red_for_a_bad_one(virtual, monkeypatch, path):
     workflow, world = load(path), virtual()
     step = gate_step(workflow)
@@ -70,8 +69,8 @@ def test_an_example_is_green_for_a_good_agent_and_red_for_a_bad_one(virtual, mon
     as_the_token_allows(world, workflow)
     unset = dict.fromkeys(("platform", "agent-id", "history-file", "max-regressions", "min-pass-rate"))
     inputs = unset | step["with"] | {"api-key": None, "base-url": None}
-    if inputs["platform"] == "mastra":
-        inputs |= {"suite-id": mastra.DATASET, "pass-when": mastra.PASS_WHEN}
+    if inputs["platform"] == "vapi":
+        inputs["suite-id"] = vapi.SUITE
     repository = Repository(world, **{name.replace("-", "_"): value for name, value in inputs.items()})
     repository.github.commit(FILES, branch="main")
 
@@ -80,6 +79,8 @@ def test_an_example_is_green_for_a_good_agent_and_red_for_a_bad_one(virtual, mon
             return repository.pull_request({"agent/notes.md": "A change"}).ran
         return repository.start("push", ref="refs/tags/v1").ran
 
+    if "push" in workflow["on"] and "pull_request" in workflow["on"]:
+        assert repository.push().ran.code == 0
     good = check()
     assert (good.outcome, good.warnings) == ((0, "pass", "threshold-met"), [])
     assert bool(good.outputs["tested"]) == ("instructions-file" in inputs)

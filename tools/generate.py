@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import cache
 from pathlib import Path
 
 import yaml
@@ -9,16 +10,29 @@ import yaml
 from gate.model.policy import Policy
 from gate.model.reason import Reason
 from gate.model.target import Options
+from gate.platforms import PLATFORMS
 from gate.report.outputs import DESCRIPTIONS
 from gate.settings import config
 from gate.settings.declarations import Access, Step, Suite, all_settings
 from gate.settings.inputs import NATIVE_INPUTS
+from tools.examples import example
 
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "# Written by `make generate` from the settings' declarations. Edit those, or tools/generate.py.\n"
-PURPOSE = "Run a hosted AI agent's eval suite on a pull request's prompt, and fail if too few cases pass or one breaks."
+PURPOSE = "Run an AI agent's eval suite on a pull request, and fail if too few cases pass or the change breaks one."
 
 OF_A_SUITE = (Suite, Policy, Options)
+AUDIENCES = {
+    "everyone": "platform min-pass-rate max-regressions confirm-runs critical quarantine paths name",
+    "repository": "command setup-command cases-file base-ref",
+    "hosted": "agent-id api-key base-url instructions-file agent-file staging-agent-id suite-id agent-version "
+    "pass-when eval-status limit server-cap run-id base-file allow-http",
+    "history": "history-branch baseline-runs history-file",
+    "limits": "max-token-increase max-latency-increase min-cases timeout fail-fast fail-on",
+    "reports": "comment-mode details status-context json-report junit-report github-token config",
+}
+"""The settings by who needs them, as the manual lists them."""
+IN_CONFIG = {Step: "at the top", Access: "no"}
 NOT_IN_ACTIONS = {"base-ref"}
 
 # A name on PATH proves nothing: Windows, macOS and pyenv put placeholders there. So each one is tried.
@@ -104,13 +118,15 @@ def _table(header, rows):
 
 def tables():
     found = {"outputs": _table(["Output", "Meaning"], ([f"`{name}`", text] for name, text in DESCRIPTIONS.items()))}
-    for table, groups in {"suite": OF_A_SUITE, "step": [Step], "access": [Access]}.items():
+    for audience, names in AUDIENCES.items():
+        settings = [all_settings()[name] for name in names.split()]
         rows = (
-            [f"`{name}`", setting.default and f"`{setting.default}`", setting.help]
-            for name, setting in all_settings().items()
-            if setting.group in groups
+            [f"`{each.name}`", each.default and f"`{each.default}`", each.help, IN_CONFIG.get(each.group, "yes")]
+            for each in settings
         )
-        found[table] = _table(["Setting", "Default", "Meaning"], rows)
+        found[audience] = _table(["Setting", "Default", "Meaning", "In a config file"], rows)
+    for platform in ("chatvia", "promptfoo"):
+        found[f"example-{platform}"] = f"```yaml\n{example(platform)}```"
     for code in {reason.exit_code for reason in Reason}:
         rows = ([f"`{each.code}`", each.cause, each.remedy] for each in Reason if each.exit_code == code)
         found[f"exit-{code}"] = _table(["Reason", "Cause", "Remedy"], rows)
@@ -127,12 +143,14 @@ def _filled(page):
     )
 
 
+@cache
 def expected():
     return {
         "action.yml": docker_action(),
         "native/action.yml": native_action(),
         "schema/config.json": config_schema(),
-        **{page: _filled(page) for page in ("docs/settings.md", "docs/reasons.md")},
+        **{f"examples/{platform}.yml": example(platform) for platform in PLATFORMS},
+        **{page: _filled(page) for page in ("README.md", "docs/settings.md", "docs/reasons.md")},
     }
 
 

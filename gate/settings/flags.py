@@ -11,13 +11,16 @@ from gate.model.setting import Setting
 from gate.settings.declarations import COMMON, all_settings, settings_for
 
 _COMMANDS = {
-    "run": "Start a run on the platform, wait for it, and gate on its results.",
+    "init": "Write this repository's workflow. Starts no run and overwrites nothing.",
+    "run": "Run the eval suite, and gate on its results.",
     "check": "Validate the settings and try the key. Starts no run.",
     "history": "Print the pass rate over time, and the broken, slipping and flakiest cases.",
     "demo": "Show the gate on a simulated agent. Needs no account.",
 }
 _EPILOG = """\
-example:
+examples:
+  eval-gate init
+  eval-gate run --platform pytest --max-regressions 0 --base-ref main
   export CHATVIA_API_KEY=...
   eval-gate run --platform chatvia --base-url https://chat.example.com --agent-id a3f9c2e17b4d08
 
@@ -82,7 +85,7 @@ def _unknown(arguments: list[str], flags: Iterable[str]) -> list[str]:
 
 def _parser(flags: Collection[Setting]) -> argparse.ArgumentParser:
     raw = argparse.RawDescriptionHelpFormatter
-    description = "A CI gate for the eval suites of hosted AI agents."
+    description = "A CI gate for the eval suites of AI agents."
     parser = argparse.ArgumentParser("eval-gate", description=description, epilog=_EPILOG, formatter_class=raw)
     parser.add_argument("--version", action="version", version=f"eval-gate {__version__}")
     commands = parser.add_subparsers(dest="subcommand", title="commands", metavar="COMMAND")

@@ -61,7 +61,7 @@ def test_a_repeated_flag_may_hold_json(virtual):
 def test_the_items_of_a_configs_list_are_taken_as_they_are(tmp_path):
     config = tmp_path / "evals.yml"
     config.write_text("critical: ['[smoke]']\nquarantine: ['- a', '\"b\"']")
-    inputs = {"platform": "responsecx", "agent-id": "a", "api-key": "k", "config": str(config)}
+    inputs = {"platform": "retell", "agent-id": "a", "api-key": "k", "config": str(config)}
     [suite] = resolve(inputs, {}, in_actions=True).suites
     assert (suite.policy.critical, suite.policy.quarantine) == (("[smoke]",), ("- a", '"b"'))
 
