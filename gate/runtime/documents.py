@@ -32,7 +32,7 @@ def text_of(content: bytes) -> str:
     if b"\0" in content:
         raise ValueError("is not UTF-8 text. Save it as UTF-8.")
     try:
-        return content.decode("utf-8-sig").replace("\r\n", "\n")
+        return re.sub(r"\r\n?", "\n", content.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise ValueError("is not UTF-8. Save it as UTF-8.") from None
 
@@ -67,9 +67,10 @@ def _mapping(pairs: Sequence[tuple[Any, Any]]) -> dict[Any, Any]:
     return found
 
 
-def load_document(text: str, *, first_line: int = 1) -> Any:
+def load_document(text: str, *, json_line: int | None = None) -> Any:
+    """JSON or YAML. With `json_line`, the text is the line with that number in a JSON Lines file."""
     try:
-        if text.lstrip().startswith(("{", "[")):
+        if json_line or text.lstrip().startswith(("{", "[")):
             return _as_json(json.loads(text, object_pairs_hook=_mapping))
         return _as_json(yaml.load(text, _Loader))
     except _RepeatedKey:
@@ -77,10 +78,10 @@ def load_document(text: str, *, first_line: int = 1) -> Any:
     except OverflowError:
         problem = f"has aliases that expand to over {MAX_EXPANDED_BYTES // 2**20} MiB. Use fewer of them."
     except json.JSONDecodeError as error:
-        problem = f"is not valid JSON at line {first_line - 1 + error.lineno}: {error.msg}. Correct it."
+        problem = f"is not valid JSON at line {json_line or error.lineno}: {error.msg}. Correct it."
     except yaml.MarkedYAMLError as error:
-        line = first_line + (error.problem_mark.line if error.problem_mark else 0)
-        problem = f"is neither JSON nor one YAML document, at line {line}. Correct it."
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        problem = f"is neither JSON nor one YAML document, at line {line}. Look for tabs, odd spaces or stray text."
     except (yaml.YAMLError, RecursionError, TypeError, ValueError):
         problem = "nests too deeply, or holds a value that JSON cannot carry. Use plain text, numbers, lists and keys."
     raise ValueError(problem)

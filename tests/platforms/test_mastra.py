@@ -370,9 +370,10 @@ def test_a_cases_file_is_read_in_each_format(tmp_path, name, text):
         ("c.yml", "- {input: Hi, requestContext: gold}", "wrong requestContext"),
         ("c.yml", "- {input: Hi, name: A}\n- {input: Ho, name: A}", "cases 1 and 2"),
         ("c.jsonl", '{"input": "Hi"}\n\n{"input": }', "at line 3"),
+        ("c.jsonl", "# Refunds", "not valid JSON at line 1"),
         ("c.json", " " * 2**20 + "[]", "larger than 1 MiB"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_wrong_cases_file_is_refused_before_any_request(virtual, name, text, phrase):
     world = virtual("P", "mastra")

@@ -144,7 +144,7 @@ def test_the_copy_reports_no_call_to_the_webhook_but_its_tools_still_work(virtua
 GITOPS_FILE = "---\nfirstMessage: Hi\nmodel:\n  provider: openai\n---\n\nBe kind.\n\n---\n\nBe brief.\n"
 
 
-@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_front_matter_in_agent_file_is_applied_and_the_rest_is_the_prompt(virtual, line_end):
     world = virtual("P", "vapi")
     assert world.action(agent_file=world.write("support.md", GITOPS_FILE.replace("\n", line_end))).code == 0

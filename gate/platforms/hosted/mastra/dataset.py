@@ -183,7 +183,7 @@ def read_cases(path: Path) -> CasesFile:
 def _entries(text: str, path: Path) -> Sequence[Any]:
     if path.suffix.lower() in (".jsonl", ".ndjson"):
         lines = enumerate(text.split("\n"), 1)
-        return [documents.load_document(line, first_line=number) for number, line in lines if line.strip()]
+        return [documents.load_document(line, json_line=number) for number, line in lines if line.strip()]
     document = documents.load_document(text)
     entries = document.get("items") if isinstance(document, dict) else document or []
     if not isinstance(entries, list):
