@@ -12,6 +12,7 @@ from gate.model.target import Revision
 from gate.settings.agent_files import revision_of
 from gate.simulator.agent import Agent, Exchange, error
 from tests.support.adapters import finished, on_adapter, one_run, prepared
+from tests.support.repository import Repository
 from tests.support.world import AGENT, after_acting, cases, html
 
 STAGING = "b71e04c9d2a653"
@@ -329,3 +330,15 @@ def test_a_library_prompt_wins_over_the_agents_own_text(virtual):
     world.front.edit(f"GET .*/{AGENT}$", lambda reply: reply["data"].update(prompt_id=LIBRARY_ID))
     ran = world.action(instructions_file=world.write("prompt.md", world.agent.instructions))
     assert (ran.outputs["reason"], world.starts) == ("instructions-differ", 0)
+
+
+@pytest.mark.parametrize(("live", "said"), [("Old.", False), (GOOD, False), ("Edited in the dashboard.", True)])
+def test_the_report_says_when_the_bases_prompt_is_not_the_live_one(virtual, live, said):
+    world = staged(virtual)
+    world.agent.instructions = live
+    world.github.commit({"prompt.md": "Old.\n"})
+    repository = Repository(
+        world, staging_agent_id=STAGING, instructions_file="prompt.md", history_file=None, max_regressions=None
+    )
+    ran = repository.pull_request({"prompt.md": GOOD}).ran
+    assert (ran.code, "is not the live agent's prompt" in ran.summary) == (0, said)

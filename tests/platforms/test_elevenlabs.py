@@ -10,6 +10,7 @@ from gate.model.target import Revision
 from gate.simulator.agent import error
 from tests.support.adapters import carry_out, prompt
 from tests.support.elevenlabs import OUTAGES, SECRET
+from tests.support.repository import Repository
 from tests.support.world import cases
 
 
@@ -269,3 +270,49 @@ def test_a_simulation_shows_its_scenario_and_conditions(virtual):
     world.front.edit("GET .*invocations", lambda reply: reply["test_runs"][0].update(test_info=info))
     [run] = carry_out(world, (RunRequest(), Revision()))
     assert (run.cases[0].details.question, run.cases[0].details.expected) == ("Wants a refund", "Kind\nRight")
+
+
+def pull_request(world, before, after, **inputs):
+    world.github.commit({"agent.json": json.dumps(before)})
+    repository = Repository(world, agent_file="agent.json", history_file=None, **inputs)
+    return repository.pull_request({"agent.json": json.dumps(after)})
+
+
+NEW = with_prompt(prompt="New.")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "deleted"),
+    [
+        (with_prompt(prompt="Old.", tool_ids=["tool_orders"]), NEW, "agent.prompt.tool_ids"),
+        (with_prompt(prompt="Old.", llm="custom-llm"), NEW, "agent.prompt.llm"),
+        (NEW | {"workflow": workflow()}, NEW | {"workflow": None}, "workflow"),
+        (NEW | {"platform_settings": {"guardrails": {"focus": {"is_enabled": True}}}}, NEW, "guardrails"),
+        (with_prompt(prompt="Old.", tool_ids=["tool_orders"]), with_prompt(prompt="New.", tool_ids=[]), None),
+        (with_prompt(prompt="Old.", tool_ids=["a"], tools=[{}]), with_prompt(prompt="New.", tool_ids=["a"]), None),
+        (with_prompt(prompt="Old.", knowledge_base=["gone from the live agent too"]), NEW, None),
+        (NEW | {"workflow": workflow(), "tags": ["a"]}, NEW | {"workflow": {"nodes": {}}}, None),
+    ],
+)
+def test_a_deleted_setting_is_never_tested_with_its_live_value(virtual, before, after, deleted):
+    world = virtual("P", "elevenlabs")
+    testing = {"attached_tests": [{"test_id": world.agent.cases[0].id}]}
+    guardrails = {"focus": {"is_enabled": True}}
+    world.simulator.settings = {
+        "workflow": workflow(),
+        "platform_settings": {"testing": testing, "guardrails": guardrails},
+    }
+    job = pull_request(world, before, after)
+    assert (job.reason, len(job.runs)) == (("change-unproven", 0) if deleted else ("threshold-met", 1))
+    assert not deleted or deleted in job.ran.summary
+
+
+def test_a_deletion_is_noticed_without_max_regressions_too(virtual):
+    job = pull_request(virtual("P", "elevenlabs"), with_prompt(llm="custom-llm"), NEW, max_regressions=None)
+    assert job.reason == "change-unproven"
+
+
+def test_without_a_base_the_report_says_that_deletions_were_not_checked(virtual):
+    world = virtual("P", "elevenlabs")
+    ran = world.cli(agent_file=world.write("agent.json", json.dumps(NEW)))
+    assert ran.code == 0 and "whether this change deletes one" in " ".join(ran.log.split())
