@@ -172,10 +172,11 @@ def test_a_part_with_its_own_prompt_must_come_from_the_file(virtual, live, place
     assert world.action(instructions_file=file, agent_file=world.write("agent.json", json.dumps(live))).code == 0
 
 
-def test_a_node_that_only_adds_to_the_prompt_is_no_obstacle(virtual):
+def test_a_node_that_only_adds_to_the_prompt_runs_as_published(virtual):
     world = virtual("P", "elevenlabs")
     world.simulator.settings = {"workflow": workflow(additional_prompt="Be exact.", **with_prompt(prompt=None))}
     assert world.action(instructions_file=world.write("prompt.md", "New.")).code == 0
+    assert world.simulator.runs[0].asked["agent_config_override"]["workflow"] == world.simulator.settings["workflow"]
 
 
 @pytest.mark.parametrize("field", ["ran_against_draft", "version_id"])

@@ -231,8 +231,10 @@ def override_for(live: Agent, revision: Revision) -> dict[str, Any]:
         # An older specification requires it.
         "platform_settings": configuration.get("platform_settings") or {},
     }
-    if configuration.get("workflow") is not None:
-        body["workflow"] = configuration["workflow"]
+    # The live workflow is sent too, or that of a saved draft would run.
+    workflow = live.workflow if configuration.get("workflow") is None else configuration["workflow"]
+    if workflow is not None:
+        body["workflow"] = workflow
     return body
 
 

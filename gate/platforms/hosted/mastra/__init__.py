@@ -1,6 +1,7 @@
 """Mastra: an experiment on a dataset, on the user's own server or on one that the gate starts from the commit."""
 
 import asyncio
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
@@ -115,6 +116,8 @@ class Adapter(HostedPlatform[_Options]):
             yield "suite-id", "cases-file replaces it. Remove one of the two."
         if options.setup_command and not options.command:
             yield "setup-command", "it prepares the base for command, which is not set. Set both, or neither."
+        if options.command and os.name == "nt":
+            yield "command", "it does not run on Windows. Use Linux, macOS or WSL."
         if target.run_id and (options.command or options.cases_file):
             yield "run-id", "it needs a dataset on a server that outlives the job. Use base-url and suite-id."
         if target.revision and options.command:
