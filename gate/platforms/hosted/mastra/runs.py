@@ -37,6 +37,7 @@ from gate.runtime.deadline import now
 _CASES_AT_ONCE = 5
 """As in a run that the server drives, so that the model meets no more load."""
 _RECOVERY_GAP = 1
+_PROGRESS_GAP = 2
 
 
 @dataclass
@@ -274,6 +275,7 @@ class GateDrivenRun(PollingHandle):
         self._unsent = deque(item_ids)
         self._stored = Results(self.api, server, run_id)
         self._reading_stored = asyncio.Lock()
+        self._next_progress = 0.0
 
     async def wait(self, on_progress: Callable[[Run], None], decided: Callable[[Run], bool] | None = None) -> Run:
         began = now()
@@ -317,7 +319,10 @@ class GateDrivenRun(PollingHandle):
                         return False
                     case = await self._ask(self._unsent.popleft())
                 self.run = replace(self.run, cases=(*self.run.cases, case))
-                on_progress(self.run)
+                # A line of the log for each case would bury the rest, but a decision needs every result.
+                if decided or not self.run.missing or now() >= self._next_progress:
+                    self._next_progress = now() + _PROGRESS_GAP
+                    on_progress(self.run)
                 if decided and self.run.missing and decided(self.run):
                     return True
         finally:
