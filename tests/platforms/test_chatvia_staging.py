@@ -336,7 +336,7 @@ def test_a_library_prompt_wins_over_the_agents_own_text(virtual):
 def test_the_report_says_when_the_bases_prompt_is_not_the_live_one(virtual, live, said):
     world = staged(virtual)
     world.agent.instructions = live
-    world.github.commit({"prompt.md": "Old.\n"})
+    world.github.commit({"prompt.md": "Old.\n"}, branch="main")
     repository = Repository(
         world, staging_agent_id=STAGING, instructions_file="prompt.md", history_file=None, max_regressions=None
     )

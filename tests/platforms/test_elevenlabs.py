@@ -274,7 +274,7 @@ def test_a_simulation_shows_its_scenario_and_conditions(virtual):
 
 
 def pull_request(world, before, after, **inputs):
-    world.github.commit({"agent.json": json.dumps(before)})
+    world.github.commit({"agent.json": json.dumps(before)}, branch="main")
     repository = Repository(world, agent_file="agent.json", history_file=None, **inputs)
     return repository.pull_request({"agent.json": json.dumps(after)})
 
