@@ -12,8 +12,9 @@ from gate.history.model import ABSENT, History, SuiteHistory, Tally, name_in, to
 from gate.history.ownership import current, joined
 from gate.history.trends import Point
 from gate.model.run import Case, Outcome
-from gate.model.text import cell, label, one_line, plural
+from gate.model.text import cell, one_line, plural
 from gate.report.history_charts import badge, chart, latency, short_commit
+from gate.report.markup import prose
 from gate.report.text import rate
 from gate.rules.matching import matcher
 
@@ -216,8 +217,8 @@ def _in_columns(table: _Table) -> Iterator[str]:
 
 
 def _section(suite: _Suite, links: Links, *, own_badge: bool) -> Iterator[str]:
-    style = _Style(lambda name: cell(label(name)), links.commit)
-    yield f"## {label(suite.title, 200)}"
+    style = _Style(lambda name: cell(prose(name, 100)), links.commit)
+    yield f"## {prose(suite.title)}"
     yield _summary(suite, style)
     yield f"![The figures by commit, as in the table below](chart-{suite.slug}.svg)"
     troubles = _troubles(suite.history, style)

@@ -16,7 +16,7 @@ from gate.runtime.deadline import background
 from gate.runtime.log import Log
 from gate.settings.declarations import Settings
 from gate.stores.file import FileStore
-from gate.stores.interface import LoadedHistory
+from gate.stores.interface import LoadedHistory, bases_of
 
 _MOST_OTHER_NAMES = 10
 
@@ -30,22 +30,21 @@ class ArtifactStore:
     log: Log
 
     async def load(self, ci: CiContext) -> LoadedHistory:
-        return self.file.add_to(await self.add_to(LoadedHistory.empty(self.file.settings, ci)), ci)
+        located = await self.forge.locate()
+        loaded = LoadedHistory.empty(self.file.settings, ci)
+        for base in bases_of(located):
+            if loaded.missing:
+                loaded = await self.add_runs_of(base, loaded, located)
+        return self.file.add_to(loaded, ci)
 
-    async def add_to(self, loaded: LoadedHistory) -> LoadedHistory:
-        """With the suites that `loaded` lacks."""
-        settings, ci = self.file.settings, await self.forge.locate()
+    async def add_runs_of(self, base: str, loaded: LoadedHistory, ci: CiContext) -> LoadedHistory:
+        """With the suites that `loaded` lacks, where that branch's artifacts have them."""
+        settings = self.file.settings
         file_name = settings.step.history_file.name if settings.step.history_file else None
-        # A branch without a history, such as the base of a stacked pull request, uses the default branch's.
-        for branch in dict.fromkeys(filter(None, (ci.base_branch, ci.default_branch))):
-            if wanted := loaded.missing:
-                found = _BranchArtifacts(self.forge, branch, loaded.owners, file_name, self.log)
-                await found.gather(
-                    [artifact_name(settings.title, branch, subject) for subject in (None, settings.subject)]
-                )
-                stamp = loaded.stamp or Stamp(branch, ci.job or 0, frozenset(found.included))
-                loaded = replace(loaded.adding(found.histories, wanted, branch), stamp=stamp)
-        return loaded
+        found = _BranchArtifacts(self.forge, base, loaded.owners, file_name, self.log)
+        await found.gather([artifact_name(settings.title, base), artifact_name(settings.title, base, settings.subject)])
+        stamp = loaded.stamp or Stamp(base, ci.job or 0, frozenset(found.included))
+        return replace(loaded.adding(found.histories, loaded.missing, base), stamp=stamp)
 
     async def save(self, loaded: LoadedHistory, new_runs: Mapping[str, SuiteHistory]) -> None:
         await self.file.save(loaded, new_runs)

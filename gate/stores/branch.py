@@ -21,7 +21,7 @@ from gate.report.history_page import Links, is_page_file, page_files
 from gate.runtime.deadline import now
 from gate.stores.artifacts import ArtifactStore
 from gate.stores.file import FileStore
-from gate.stores.interface import LoadedHistory
+from gate.stores.interface import LoadedHistory, bases_of
 
 HISTORY_FILE = "history.json"
 _SAVING_SECONDS = 120
@@ -43,34 +43,41 @@ class BranchStore:
         ci = await self.branch.forge.locate()
         if self.branch.name in (ci.base_branch, ci.default_branch):
             raise _not_ours(self.branch.name)
-        loaded = _add_branch(LoadedHistory.empty(self.file.settings, ci), await read_branch(self.branch), ci)
-        is_first_job = bool(loaded.missing)
-        if is_first_job:
-            loaded = await self._add_artifacts(loaded)
+        history = await read_branch(self.branch)
+        loaded = LoadedHistory.empty(self.file.settings, ci)
+        is_first_job = False
+        for base in bases_of(ci):
+            loaded = _add_runs_of(base, history, loaded, ci)
+            if loaded.missing:
+                is_first_job = True
+                # A workflow that never used artifacts has no reason to grant the permission for them.
+                with suppress(ArtifactsForbidden):
+                    loaded = await self.artifacts.add_runs_of(base, loaded, ci)
         loaded = self.file.add_to(loaded, ci)
         if ci.on_base and self.will_save:
             await self._prove_writable(loaded, ci, is_first_job=is_first_job)
         return loaded
 
     async def save(self, loaded: LoadedHistory, new_runs: Mapping[str, SuiteHistory]) -> None:
+        additions = loaded.additions(new_runs, self.file.redactor)
+        give_up = now() + _SAVING_SECONDS
         try:
-            await self._write(loaded.additions(new_runs, self.file.redactor), await self.branch.forge.locate())
+            ci = await self.branch.forge.locate()
+            while not await self._try_to_add(additions, ci):
+                if now() > give_up:
+                    raise ForgeError(f"Other jobs kept writing to {self.branch.name} first. Start fewer at once.")
+                await asyncio.sleep(random.uniform(0, _LONGEST_PAUSE))
         except ForgeError as error:
             raise GateError(Reason.HISTORY_UNAVAILABLE, cause=str(error)) from None
         finally:
             await self.file.save(loaded, new_runs)
 
-    async def _add_artifacts(self, loaded: LoadedHistory) -> LoadedHistory:
-        # A workflow that never used artifacts has no reason to grant the permission for them.
-        with suppress(ArtifactsForbidden):
-            return await self.artifacts.add_to(loaded)
-        return loaded
-
     async def _prove_writable(self, loaded: LoadedHistory, ci: CiContext, *, is_first_job: bool) -> None:
         """Only a real write meets the branch's rules, so the job that pays for `baseline-runs` makes one."""
         try:
             if is_first_job:
-                await self._write(loaded.additions({}, self.file.redactor), ci, even_if_unchanged=True)
+                # A lost race proves as much as a write, since the winner's commit passed the same rules.
+                await self._try_to_add(loaded.additions({}, self.file.redactor), ci, even_if_unchanged=True)
             else:
                 await asyncio.gather(self.branch.check_permission(), self._refuse_other_files(None))
         except WriteRefused as error:
@@ -81,27 +88,21 @@ class BranchStore:
         if not all(name == HISTORY_FILE or is_page_file(name) for name in names):
             raise _not_ours(self.branch.name)
 
-    async def _write(self, additions: History, ci: CiContext, *, even_if_unchanged: bool = False) -> None:
-        """A lost race is tried again on top of the winner's commit."""
-        additions = tuple(replace(suite, branch=_stored_as(ci.base_branch, ci)) for suite in additions)
-        message = f"Record the evals of {ci.commit[:7]}" if ci.commit else "Record the evals"
+    async def _try_to_add(self, additions: History, ci: CiContext, *, even_if_unchanged: bool = False) -> bool:
+        """False if another job wrote first."""
+        tip = await self.branch.tip()
+        stored: History = ()
+        if tip:
+            stored, _ = await asyncio.gather(read_branch(self.branch, tip), self._refuse_other_files(tip))
+        ours = [replace(suite, branch=_stored_as(ci.base_branch, ci)) for suite in additions]
+        history = tidied(merged([*ours, *stored]))
+        if history == stored and not even_if_unchanged:
+            return True
         on_gitea = await self.branch.forge.call(lambda client: client.event.on_gitea)
-        links = Links.of(ci.job_url, self.branch.name, on_gitea=on_gitea)
-        give_up = now() + _SAVING_SECONDS
-        while now() < give_up:
-            tip = await self.branch.tip()
-            stored: History = ()
-            if tip:
-                stored, _ = await asyncio.gather(read_branch(self.branch, tip), self._refuse_other_files(tip))
-            history = tidied(merged([*additions, *stored]))
-            if history == stored and not even_if_unchanged:
-                return
-            if await self.branch.commit(
-                tip, {HISTORY_FILE: dump_history(history), **page_files(history, links)}, message
-            ):
-                return
-            await asyncio.sleep(random.uniform(0, _LONGEST_PAUSE))
-        raise ForgeError(f"Other jobs kept writing to {self.branch.name} first. Start fewer at once.")
+        page = page_files(history, Links.of(ci.job_url, self.branch.name, on_gitea=on_gitea))
+        # Other services build every branch that is pushed, unless they are told not to.
+        message = f"Record the evals of {ci.commit or 'the base branch'} [skip ci]"
+        return await self.branch.commit(tip, {HISTORY_FILE: dump_history(history), **page}, message)
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,11 @@ class FetchedBranchStore:
             remedy = f"Set {ON_BASE_VARIABLE}=false just to compare with it, or add history-file."
             raise GateError(Reason.BAD_SETTINGS, f"history-branch: {problem} {remedy}")
         history = await read_fetched_branch(self.name, self.environ)
-        return self.file.add_to(_add_branch(LoadedHistory.empty(self.file.settings, ci), history, ci), ci)
+        loaded = LoadedHistory.empty(self.file.settings, ci)
+        # Most CIs do not name their branches to the gate, and None stands for the default one.
+        for base in (*bases_of(ci), None):
+            loaded = _add_runs_of(base, history, loaded, ci)
+        return self.file.add_to(loaded, ci)
 
     async def save(self, loaded: LoadedHistory, new_runs: Mapping[str, SuiteHistory]) -> None:
         await self.file.save(loaded, new_runs)
@@ -146,13 +151,11 @@ async def read_fetched_branch(name: str, environ: Mapping[str, str]) -> History:
     raise GateError(Reason.HISTORY_UNAVAILABLE, cause=f"This checkout has no branch origin/{name}.", remedy=remedy)
 
 
-def _add_branch(loaded: LoadedHistory, history: History, ci: CiContext) -> LoadedHistory:
-    """A branch without a history, such as the base of a stacked pull request, uses the default branch's."""
-    for branch in dict.fromkeys((ci.base_branch, ci.default_branch)):
-        suites = (replace(suite, branch=None) for suite in history if suite.branch == _stored_as(branch, ci))
-        if loaded.missing:
-            loaded = loaded.adding(suites, loaded.missing, branch)
-    return loaded
+def _add_runs_of(base: str | None, history: History, loaded: LoadedHistory, ci: CiContext) -> LoadedHistory:
+    if not loaded.missing:
+        return loaded
+    suites = (replace(suite, branch=None) for suite in history if suite.branch == _stored_as(base, ci))
+    return loaded.adding(suites, loaded.missing, base)
 
 
 def _stored_as(branch: str | None, ci: CiContext) -> str | None:

@@ -81,6 +81,11 @@ class LoadedHistory:
         return tidied(merged([*self.additions(new_runs, redactor), *others]))
 
 
+def bases_of(ci: CiContext) -> list[str]:
+    """A branch without a history, such as the base of a stacked pull request, uses the default branch's."""
+    return list(dict.fromkeys(filter(None, (ci.base_branch, ci.default_branch))))
+
+
 class HistoryStore(Protocol):
     async def load(self, ci: CiContext) -> LoadedHistory:
         """Raises a GateError or a ForgeError if the history cannot be read."""

@@ -79,6 +79,14 @@ def test_the_first_job_takes_over_the_artifacts(virtual):
     assert turn(repository, BROKEN).pull_request(**ON_BRANCH).reason == "regressions"
 
 
+def test_another_base_branch_takes_over_its_own_artifacts(virtual):
+    repository = Repository(virtual(SOUND), baseline_runs=10)
+    repository.push(**ON_BRANCH)
+    repository.github.pulls = [pull(3, state="closed", base="develop")]
+    turn(repository, BROKEN).push(branch="develop")
+    assert repository.pull_request(base="develop", **ON_BRANCH).ran.code == 0
+
+
 def test_artifacts_that_cannot_be_read_just_now_are_not_paid_for_again(virtual):
     repository = Repository(virtual(SOUND), baseline_runs=10)
     repository.push()
@@ -212,5 +220,6 @@ def test_the_branch_holds_no_answers_or_secrets_and_names_stay_text(empty):
         empty.push(name="<b>Support</b> & co", max_regressions=None, details="full")
     written = files(empty)
     assert not [text for text in written.values() if "ANSWER1" in text or key.partition("|")[2] in text]
-    assert "## `<b>Support</b> & co`" in written["README.md"]
-    assert "| 1 of 3 | `\\| @dev <img src=x> ***` |" in written["README.md"]
+    assert "## `<b>Support</b>` & co" in written["README.md"]
+    [row] = [line for line in written["README.md"].splitlines() if "1 of 3" in line]
+    assert "@dev" in row and re.sub(r"`[^`]*`", "", row).split() == ["|", "1", "of", "3", "|", r"\*\*\*", "|"]

@@ -5,13 +5,13 @@ from dataclasses import replace
 from gate.history.model import SuiteHistory
 from gate.history.ownership import Owners, current, joined, tidied
 from gate.model.target import Subject
-from tests.history.test_stored import entry
+from tests.history.test_stored import run_on
 
 OLD, NEW, THIRD = (Subject("pytest", grading=(command,)) for command in ("pytest", "pytest -x", "pytest -q"))
 
 
 def stored(subject, *days, name="Evals", **fields):
-    runs = tuple(entry(day, id=f"{subject.digest} {day}", job=int(day)) for day in days)
+    runs = tuple(run_on(day, id=f"{subject.digest} {day}", job=int(day)) for day in days)
     return replace(Owners({name: subject}).blank(name), runs=runs, cases={"a": "P" * len(runs)}, **fields)
 
 
@@ -42,7 +42,7 @@ def test_two_suites_can_swap_their_names():
 
 def test_a_suite_of_format_1_is_found_by_its_name_or_its_default_title():
     for name, days in [("evals", [1]), ("pytest", [1]), ("Other", [])]:
-        assert days_of(NEW, SuiteHistory((entry(1, job=1),), {"a": "P"}, name)) == days
+        assert days_of(NEW, SuiteHistory((run_on(1, job=1),), {"a": "P"}, name)) == days
 
 
 def test_a_subject_that_changes_with_every_job_keeps_its_runs_in_two_entries():

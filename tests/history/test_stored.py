@@ -1,4 +1,4 @@
-"""Merging, trimming, storing and owning a history."""
+"""Merging, trimming and storing a history."""
 
 import json
 from dataclasses import replace
@@ -26,28 +26,28 @@ def day(number):
     return datetime(2026, 1, 1, tzinfo=UTC) + timedelta(days=number)
 
 
-def entry(number, **fields):
+def run_on(number, **fields):
     return StoredRun(**{"id": f"r{number}", "commit": f"c{number}", "at": day(number), **fields})
 
 
-def past(*outcomes):
-    return SuiteHistory(tuple(map(entry, range(len(outcomes[0])))), dict(zip("abc", outcomes, strict=False)))
+def suite_of(*outcomes):
+    return SuiteHistory(tuple(map(run_on, range(len(outcomes[0])))), dict(zip("abc", outcomes, strict=False)))
 
 
 def kept(*extents):
-    runs = tuple(entry(number, extent=extent) for number, extent in enumerate(extents))
+    runs = tuple(run_on(number, extent=extent) for number, extent in enumerate(extents))
     return [int(run.id[1:]) for run in SuiteHistory().merge(SuiteHistory(runs, {"a": "P" * len(runs)})).runs]
 
 
 def test_a_merge_orders_runs_by_time_and_fills_the_gaps():
-    ours = SuiteHistory((entry(0), entry(2)), {"a": "PF", "b": "FP"}, "ours", "digest")
-    theirs = SuiteHistory((entry(1),), {"a": "?", "c": "P"}, "theirs")
+    ours = SuiteHistory((run_on(0), run_on(2)), {"a": "PF", "b": "FP"}, "ours", "digest")
+    theirs = SuiteHistory((run_on(1),), {"a": "?", "c": "P"}, "theirs")
     cases = {"a": "P?F", "b": "F-P", "c": "-P-"}
-    assert ours.merge(theirs) == SuiteHistory((entry(0), entry(1), entry(2)), cases, "ours", "digest")
+    assert ours.merge(theirs) == SuiteHistory((run_on(0), run_on(1), run_on(2)), cases, "ours", "digest")
 
 
-def test_a_run_in_both_copies_is_kept_once_with_our_marks():
-    assert past("PF").merge(SuiteHistory((entry(1, at=day(5)),), {"a": "P"})) == past("PF")
+def test_a_run_in_both_copies_is_kept_once_with_our_outcomes():
+    assert suite_of("PF").merge(SuiteHistory((run_on(1, at=day(5)),), {"a": "P"})) == suite_of("PF")
 
 
 def test_runs_without_ids_are_told_apart_by_check_and_place():
@@ -63,7 +63,7 @@ def test_runs_without_ids_are_told_apart_by_check_and_place():
 
 
 def test_runs_without_a_time_come_first():
-    assert past("P").merge(SuiteHistory((StoredRun("old", None),), {"a": "F"})).cases == {"a": "FP"}
+    assert suite_of("P").merge(SuiteHistory((StoredRun("old", None),), {"a": "F"})).cases == {"a": "FP"}
 
 
 def test_merging_nothing_changes_nothing():
@@ -71,7 +71,7 @@ def test_merging_nothing_changes_nothing():
 
 
 def test_a_case_leaves_with_its_last_run():
-    assert SuiteHistory().merge(past("F" + "P" * 30, "P" + "-" * 30)).cases == {"a": "P" * 30}
+    assert SuiteHistory().merge(suite_of("F" + "P" * 30, "P" + "-" * 30)).cases == {"a": "P" * 30}
 
 
 def test_each_extent_has_its_own_room():
@@ -80,7 +80,7 @@ def test_each_extent_has_its_own_room():
     assert kept(Extent.WHOLE, *[Extent.EXTRA] * 121) == [0, *range(2, 122)]
 
 
-def test_nothing_outlives_the_whole_runs_of_its_time():
+def test_runs_older_than_the_oldest_whole_run_are_dropped():
     assert kept(Extent.EXTRA, Extent.PART, *[Extent.WHOLE] * 30) == list(range(2, 32))
 
 
@@ -123,33 +123,33 @@ def test_a_run_is_stored_with_its_settings_totals_and_cases():
     )
     run, policy = Run(2, cases, model="small"), Policy(min_pass_rate=Decimal("92.5"), quarantine=("b*",))
     outcomes = {case.key: outcome_of(case) for case in cases}
-    written = SuiteHistory((entry(0).describing(run, policy),), outcomes, names=names_of(run))
+    written = SuiteHistory((run_on(0).describing(run, policy),), outcomes, names=names_of(run))
     [read], _ = parse_history(dump_history((written,)).encode())
     assert (read.cases, read.name_of("a"), read.name_of("b")) == ({"a": "P", "b": "E"}, "Refund", "b")
     snapshot = Snapshot({"a": "f1"}, {"a": 10, "b": 5}, {"a": 100})
     settings = {"model": "small", "min_pass_rate": Decimal("92.5"), "quarantine": ("b*",)}
-    assert read.runs == (entry(0, **settings, tokens=15, latency_ms=100, snapshot=snapshot),)
+    assert read.runs == (run_on(0, **settings, tokens=15, latency_ms=100, snapshot=snapshot),)
 
 
 def test_only_the_newest_runs_keep_their_snapshots_and_partial_runs_take_none_from_whole_ones():
     extents = [Extent.WHOLE] * 12 + [Extent.PART] * 10
-    runs = tuple(entry(number, extent=extent, snapshot=Snapshot()) for number, extent in enumerate(extents))
+    runs = tuple(run_on(number, extent=extent, snapshot=Snapshot()) for number, extent in enumerate(extents))
     merged = SuiteHistory().merge(SuiteHistory(runs, {"a": "P" * 22}))
     assert [run.snapshot is not None for run in merged.runs] == [False] * 2 + [True] * 20
 
 
 def test_the_newer_name_of_a_case_wins_whichever_copy_has_it():
-    old, new = (SuiteHistory((entry(day),), {"a": "P"}, names={"a": name}) for day, name in enumerate(["Old", "New"]))
+    old, new = (SuiteHistory((run_on(day),), {"a": "P"}, names={"a": name}) for day, name in enumerate(["Old", "New"]))
     assert old.merge(new).name_of("a") == new.merge(old).name_of("a") == "New"
 
 
 def test_suites_that_share_a_name_are_stored_apart():
-    history = (replace(past("P"), name="s", subject="1"), replace(past("F"), name="s", subject="2"))
+    history = (replace(suite_of("P"), name="s", subject="1"), replace(suite_of("F"), name="s", subject="2"))
     assert parse_history(dump_history(history).encode())[0] == history
 
 
-def test_every_mark_and_a_run_without_a_time_survive_storing():
-    history = (past("PFBKS?-E"), SuiteHistory((StoredRun(None, None, extent=Extent.EXTRA),), {"a": "P"}, "other"))
+def test_every_outcome_and_a_run_without_a_time_survive_storing():
+    history = (suite_of("PFBKS?-E"), SuiteHistory((StoredRun(None, None, extent=Extent.EXTRA),), {"a": "P"}, "other"))
     assert parse_history(dump_history(history).encode()) == (history, None)
 
 
@@ -196,5 +196,5 @@ def test_a_later_version_is_not_called_corrupt():
 
 
 def test_the_job_that_made_a_run_is_stored():
-    stored = SuiteHistory((entry(0, job=7),), {"a": "P"}, "Sales")
+    stored = SuiteHistory((run_on(0, job=7),), {"a": "P"}, "Sales")
     assert parse_history(dump_history((stored,), None).encode())[0][0].runs[0].job == 7
