@@ -23,7 +23,7 @@ from gate.history.model import PASS
 
 # No constant of the rule was chosen on this seed. Tune with another.
 SEED = "held out"
-MANY_TRIALS, FEW_TRIALS = 1000, 300
+MANY_TRIALS, FEW_TRIALS, ABLATION_TRIALS = 1000, 300, 600
 
 CHOSEN = Setup(chooses_cases=True, history=10)
 BESIDE_BASE = Setup(chooses_cases=True, history=0, runs_base=True)
@@ -101,7 +101,7 @@ def main() -> int:
     print("for an unchanged agent and with the first run.")
     with ProcessPoolExecutor(options.jobs) as pool:
         simulation = Simulation(pool, options.seed, options.scale)
-        for name in options.only or SECTIONS:
+        for name in options.only or USUAL_SECTIONS:
             SECTIONS[name](simulation, options)
     print("\n## Result\n")
     print(
@@ -214,6 +214,44 @@ def _edits(simulation: Simulation, options: argparse.Namespace) -> None:
     table(["Edit", "Largest move of a case", *map(_name, TARGETS)], map(row, edits))
 
 
+def _constants(simulation: Simulation, _: argparse.Namespace) -> None:
+    """Each constant is taken out, or given the value of its neighbour, on the experiment that it is there for."""
+    simulation.heading("The rule without each constant", ABLATION_TRIALS)
+    reword, broken = {"change": agents.reworded}, {"change": agents.with_break}
+    losses, drift = {"change": agents.with_small_losses}, {"drift": agents.with_break}
+    both = replace(CHOSEN, runs_base=True)
+    ablations = [
+        ("case_test.PRIOR", (1, 1), "Break is green", Experiment(WHOLE, 50, **broken), "green"),
+        ("case_test.WORKING_CHANCE", 0, "Cost", Experiment(CHOSEN, 50), "cost"),
+        ("case_test.REWORD_DEVIATION", 0, "Reword is red", Experiment(CHOSEN, 50, **reword), "red"),
+        ("case_test.BLOCKING_ODDS", 0.7, "Reword fails", Experiment(CHOSEN, 50, **reword), "failed"),
+        ("case_test.UNSETTLED_ODDS", 10, "Break is green", Experiment(WHOLE, 50, **broken), "green"),
+        ("case_test.CLEARING_RATIO_ALONE", 1.5, "Break is green", Experiment(CHOSEN, 50, **broken), "green"),
+        ("case_test.CLEARING_RATIO_WHOLE", 0.1, "Cost", Experiment(WHOLE, 20), "cost"),
+        ("case_test.FEWEST_FAILURES", 1, "Reword fails", Experiment(LONG_WHOLE, 20, **reword), "failed"),
+        ("case_test.CONFIRMING_LEAD", 0, "Drift fails", Experiment(STAGING, 20, **drift), "failed"),
+        ("case_test.EXCUSING_LEAD", 2, "Break is green", Experiment(both, 20, **broken), "green"),
+        ("suite_test.HARMLESS_DROP", 0, "Cost", Experiment(CHOSEN, 100), "cost"),
+        ("suite_test.OPEN_Z", 2, "Many losses are green", Experiment(CHOSEN, 50, **losses), "green"),
+        ("suite_test.BLOCKING_Z", 1, "Reword is red", Experiment(CHOSEN, 20, **reword), "red"),
+        (
+            "threshold._LUCKY_DEVIATIONS",
+            100,
+            "Cost with many losses",
+            Experiment(CHOSEN, 50, min_pass_rate=80, **losses),
+            "cost",
+        ),
+    ]
+
+    def row(constant: str, value: object, what: str, experiment: Experiment, figure: str) -> list[str]:
+        without = replace(experiment, constants=((f"gate.rules.{constant}", value),))
+        found = (getattr(each, figure) for each in simulation.run([experiment, without], ABLATION_TRIALS))
+        where = f"{_name(experiment.setup)}, {experiment.size} cases"
+        return [f"`{constant.partition('.')[2]}`", str(value), where, what, *(f"{each:.1f}" for each in found)]
+
+    table(["Constant", "Set to", "Set-up", "Figure", "With", "Without"], (row(*each) for each in ablations))
+
+
 def read_edits(path: Path) -> dict[str, tuple[float, ...]]:
     """Each prompt's pass rates. The columns are `prompt`, `case` and `marks`, and one prompt is called `base`."""
     rates: dict[str, dict[str, float]] = defaultdict(dict)
@@ -243,7 +281,9 @@ SECTIONS: dict[str, Callable[[Simulation, argparse.Namespace], None]] = {
     "events": _events,
     "threshold": _threshold,
     "suites": _suites,
+    "constants": _constants,
 }
+USUAL_SECTIONS = [name for name in SECTIONS if name != "constants"]
 
 if __name__ == "__main__":
     raise SystemExit(main())

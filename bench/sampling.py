@@ -1,17 +1,20 @@
 """Puts many simulated pull requests to the gate, and counts what it decides."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from decimal import Decimal
 from math import sqrt
 from random import Random
 from statistics import fmean, pstdev
 from typing import NamedTuple
+from unittest.mock import patch
 
 from bench import agents
 from bench.checks import Agent, PullRequest, Setup, this_gate
 from gate.history.model import FAIL, PASS
 from gate.model.reason import Verdict
+from gate.rules.case_test import likelihood_ratio
 
 Population = Callable[[Random, int], list[float]]
 Change = Callable[[Random, list[float]], list[float] | None]
@@ -36,6 +39,8 @@ class Experiment:
     """Without a margin."""
     measured: tuple[tuple[float, ...], tuple[float, ...]] | None = None
     """The pass chances of a real agent before and after an edit, in place of a population and a change."""
+    constants: tuple[tuple[str, object], ...] = ()
+    """Other values for constants of the rule, by their full names."""
 
 
 class Figures(NamedTuple):
@@ -58,7 +63,12 @@ def measure(experiment: Experiment, trials: int, seed: str) -> Figures:
     parts = (experiment.change, experiment.population, experiment.drift)
     name = f"{seed} {experiment.setup} {experiment.size} {[part.__name__ for part in parts]}"
     pulls = (_pull_request(Random(f"{name} {trial}"), experiment) for trial in range(trials))
-    decisions = [this_gate(experiment.setup, pull) for pull in pulls]
+    with ExitStack() as patches:
+        for constant, value in experiment.constants:
+            patches.enter_context(patch(constant, value))
+            patches.callback(likelihood_ratio.cache_clear)
+            likelihood_ratio.cache_clear()
+        decisions = [this_gate(experiment.setup, pull) for pull in pulls]
     return Figures(
         red=100 * fmean(each.verdict.is_red for each in decisions),
         failed=100 * fmean(each.verdict is Verdict.FAIL for each in decisions),

@@ -65,6 +65,9 @@ async def check_suite(
     while requests := next_reruns(evidence, judgement, suite.policy, first.room(context.deadline)):
         evidence = evidence.after(await _run_round(requests, evidence, suite, platform, context))
         judgement = judge(evidence, suite.policy)
+    if next_reruns(evidence, judgement, suite.policy):
+        evidence = replace(evidence, out_of_time=True)
+        judgement = judge(evidence, suite.policy)
 
     new_runs = _new_runs(suite, evidence, judgement, began)
     return with_evidence(await _result(suite, first, evidence, judgement), evidence, new_runs), new_runs

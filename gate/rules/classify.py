@@ -176,7 +176,7 @@ class _Classifier:
             return _as(judged, Classification.NEW) if judged.added else judged
         if judged.added and (not comparison.runs_base or (self._in_repository and judged.key in self._absent_on_base)):
             return self._added(judged)
-        if not comparison.runs_base and not (record and record.tally.runs + record.grades.failed):
+        if not comparison.runs_base and not record:
             return _as(judged, Classification.NO_BASELINE)
         return self._tested(judged)
 
@@ -231,6 +231,8 @@ class _Classifier:
                     return _as(judged, Classification.BROKEN_ON_BASE)
                 if not self._is_the_agents_error(change):
                     return self._open(judged, Need(1) if len(change) < TRIES_FOR_A_GRADE else None)
+        if not self._comparison.runs_base and not results.history.runs:
+            return _as(judged, Classification.NO_BASELINE)
 
         state = self._test.state(results)
         if state is State.CLEARED:
@@ -242,7 +244,8 @@ class _Classifier:
         if looks_broken and self._failed_only_alone(judged):
             need = replace(need, change=1, base=0, whole=True)
         # A case that the base passes alone should pass alone here too, so one pass in the suite does not clear it.
-        if state is State.POSSIBLE and not self._affords(need) and not (in_suite and self._base.passed_alone(key)):
+        may_rest = state is State.POSSIBLE and not (in_suite and self._base.passed_alone(key))
+        if may_rest and (self._evidence.out_of_time or not self._affords(need)):
             return self._cleared(judged, results)
         return self._open(judged, need)
 

@@ -129,6 +129,8 @@ class Evidence:
     """How many times the gate has waited for confirming runs."""
     findings: tuple[Finding, ...] = ()
     """What went wrong before the first run, or around it."""
+    out_of_time: bool = False
+    """Whether `timeout` left no room for runs that were wanted. Slight doubts then rest, as at the budget's end."""
     known: tuple[Sample, ...] = ()
     """The samples that earlier rounds have made, so that a large run is sorted only once."""
 

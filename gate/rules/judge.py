@@ -32,7 +32,7 @@ class Judgement:
     """The runs that the threshold judged."""
     suite: SuiteTest = field(default_factory=SuiteTest)
     of_commit: bool = False
-    """Whether anything of the commit was tested. If not, a regression is the deployed agent's."""
+    """Whether anything that the commit changes was tested. If not, a regression is the deployed agent's."""
     unchecked: bool = False
     """Whether `max-regressions` is set, and was waived for want of anything to compare with."""
     base_no_better: bool = False
@@ -103,7 +103,7 @@ def _examine(run: Run, evidence: Evidence, policy: Policy) -> Judgement:
         comparison.exists,
         pool,
         suite_test(cases, evidence, policy) if gates and comparison.exists else SuiteTest(),
-        evidence.of_commit,
+        evidence.of_commit and not comparison.same_as_base,
         unchecked=gates and comparison.waived,
     )
 

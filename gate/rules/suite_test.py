@@ -14,7 +14,8 @@ HARMLESS_DROP = 0.03
 """The fall in the pass rate that a harmless edit is allowed."""
 VARIANCE = 1 / 8
 """Of one result, as among real agents. Were it estimated, another failure could lower the score."""
-BLOCKING_Z, CONFIRMING_Z, OPEN_Z = 3.0, 2.0, 1.0
+BLOCKING_Z, OPEN_Z = 2.0, 1.0
+"""By how many standard errors the fall must exceed a harmless one to block, and to be worth another run."""
 FEWEST_CASES = 3
 """Fewer than this are not "many"."""
 
@@ -80,17 +81,18 @@ def suite_test(cases: Sequence[JudgedCase], evidence: Evidence, policy: Policy) 
     )
     has_history = 2 * sum(tally.runs > 0 for tally in history.values()) > len(history)
     state, drop = _state(history, base_runs, runs, spared, runs_base=comparison.runs_base)
-    if state is State.CLEARED and len(runs) == 1 and _suspects_z(tested, history) >= CONFIRMING_Z:
+    if state is State.CLEARED and len(runs) == 1 and _suspects_z(tested, history) >= BLOCKING_Z:
         state = State.POSSIBLE
     if state is State.BROKEN and any(each.need and not each.tally.passed for each in tested):
         # Cases that may yet be shown broken one by one are no small losses.
         return SuiteTest(State.LIKELY, drop)
-    if state in (State.CLEARED, State.BROKEN) or evidence.budget(policy) < evidence.size:
+    may_rest = state is State.POSSIBLE and evidence.out_of_time
+    if state in (State.CLEARED, State.BROKEN) or may_rest or evidence.budget(policy) < evidence.size:
         return SuiteTest(state, drop)
     change, base = max(len(runs) - 1, 1), 0
     if comparison.runs_base and not has_history:
         change, base = 1, max(len(runs) + 1 - len(base_runs), 0)
-    elif comparison.runs_base and drop.z >= CONFIRMING_Z and len(base_runs) < len(runs) > 2:
+    elif comparison.runs_base and drop.z >= BLOCKING_Z and len(base_runs) < len(runs) > 2:
         # Beside a history, the base only confirms what that has shown.
         change, base = 0, len(runs) - len(base_runs)
     return SuiteTest(state, drop, Need(change, base, whole=True))
@@ -109,11 +111,11 @@ def _state(
         fresh = drop_of(pooled(base_runs), runs, spared).z
         if least < 0 or fresh < 0:
             return State.CLEARED, drop
-        if least >= BLOCKING_Z and (fresh >= CONFIRMING_Z or not runs_base):
+        if least >= BLOCKING_Z and (fresh >= BLOCKING_Z or not runs_base):
             return State.BROKEN, drop
         if base_runs and fresh < OPEN_Z:
             return State.POSSIBLE, drop
-    return State.LIKELY if drop.z >= CONFIRMING_Z else State.POSSIBLE, drop
+    return State.LIKELY if drop.z >= BLOCKING_Z else State.POSSIBLE, drop
 
 
 def _suspects_z(cases: Sequence[JudgedCase], history: Tallies) -> float:

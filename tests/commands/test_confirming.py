@@ -79,6 +79,13 @@ def test_no_round_starts_that_the_timeout_would_cut_short(virtual):
     assert world.clock.elapsed < 70 and "`timeout`" in ran.summary
 
 
+def test_a_slight_doubt_does_not_hold_a_merge_when_the_time_is_up(virtual):
+    world = with_history(virtual(cases("F" + "P" * 19, seconds=3)), "PPFPPFPPFP", *["P" * 10] * 19)
+    ran = world.action(**GATED, timeout=100)
+    assert (ran.code, world.starts) == (0, 1) and "`timeout` left no time" in ran.summary
+    assert world.action(**GATED).code != 0
+
+
 @pytest.mark.parametrize(("again", "code"), [("F", 1), ("P", 0)])
 def test_the_wait_for_a_round_ends_once_it_has_decided(virtual, again, code):
     world = steady(virtual(cases("F" + "P" * 9, seconds=10)), 10)

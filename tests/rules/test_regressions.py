@@ -54,6 +54,11 @@ def test_a_case_with_a_weak_record_that_is_not_run_again_is_called_just_that(set
 
 
 @by_history
+def test_a_case_that_main_never_graded_has_no_baseline(setup):
+    assert checked(setup, ["F"], ["???"]).reason == "no-baseline"
+
+
+@by_history
 def test_as_many_breaks_as_are_allowed_are_no_many_losses(setup):
     assert checked(setup, ["F"] * 6, [STEADY], max_regressions=6).green
     assert checked(setup, ["F"] * 7, [STEADY], max_regressions=6).reason == "regressions"
@@ -125,7 +130,8 @@ def test_failing_with_both_files_is_no_excuse_for_a_steady_case_if_more_was_chan
 
 def test_an_unchanged_file_does_not_switch_the_history_off():
     same = {"same_as_base": True}
-    assert checked(BESIDE_BASE, ["F"] * 10, [STEADY], size=40, known=same).reason == "regressions"
+    done = checked(BESIDE_BASE, ["F"] * 10, [STEADY], size=40, known=same)
+    assert done.reason == "regressions" and "worse than the base branch's record" in done.judgement.findings[0].cause
     alone = checked(BESIDE_BASE, ["F"], known=same)
     assert (alone.green, alone.judgement.unchecked, alone.cost) == (True, True, 1)
 
