@@ -46,9 +46,8 @@ async def check_suite(
         await platform.prepare()
         comparison = await finding_comparison
         if suite.sends_revision:
-            comparison = replace(
-                comparison, notes=(*comparison.notes, *await platform.check_base(comparison.base_files))
-            )
+            base = comparison.base if platform.capabilities.runs_checkout else comparison.base_files
+            comparison = replace(comparison, notes=(*comparison.notes, *await platform.check_base(base)))
         first = await _run_first(suite, platform, comparison, context)
 
     if first.run:
@@ -259,6 +258,8 @@ async def _result(suite: Suite, first: _FirstRun, evidence: Evidence, judgement:
     notes += [rerun.note for rerun in evidence.reruns if rerun.note]
     if missing := runs_to_fill(evidence, suite.policy):
         notes.append(f"The history is still {plural(missing, 'run')} short of `baseline-runs`.")
+    elif evidence.out_of_time:
+        notes.append("`timeout` left no time for further runs that would have made the verdict surer.")
     return SuiteResult(
         suite.title,
         suite.subject,

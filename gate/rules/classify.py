@@ -313,7 +313,7 @@ class _Classifier:
         if doubt := self._evidence.base_doubt:
             return _doubted(judged, doubt)
         if self._comparison.other_changes and history.runs and is_steady(history):
-            return _doubted(judged, _SHARED_CHANGE)
+            return _doubted(judged, SHARED_CHANGE)
         passed, tried = self._controls
         ran_whole = bool(self._evidence.whole_runs(of_base=True))
         works = passed > 0 and passed >= _WORKING_SHARE * tried
@@ -328,9 +328,9 @@ class _Classifier:
         return sum(tally_in(results).passed > 0 for results in tried), len(tried)
 
 
-_SHARED_CHANGE = finding(
+SHARED_CHANGE = finding(
     Reason.BASE_UNTRUSTED,
-    cause="A case that is steady on the base branch fails with the base's file too. Something else that this change "
+    cause="What passes steadily on the base branch fails with the base's file too. Something else that this change "
     "touches may have broken it for both files.",
     remedy="Check the change's other edits. If they cannot affect the agent, leave them out of `paths`. "
     "If the base branch is broken, run its job and then re-run this one.",

@@ -195,6 +195,8 @@ def _unsettled(judgement: Judgement, evidence: Evidence, allowed: int) -> Iterat
         if judgement.count(Classification.UNPROVEN):
             yield finding(Reason.TOO_LITTLE_EVIDENCE)
         yield from dict.fromkeys(each.doubt for each in judgement.cases if each.doubt)
+    elif suite.doubt:
+        yield suite.doubt
     elif suite.need:
         yield _unknown(0, 0, evidence)
     elif suite.state is State.LIKELY:

@@ -6,8 +6,9 @@ from math import sqrt
 
 from gate.history.model import Tally
 from gate.model.policy import Policy
+from gate.model.reason import Finding
 from gate.rules.case_test import FIRST_REPEATS, State
-from gate.rules.classify import Classification, JudgedCase, Need, usable_history
+from gate.rules.classify import SHARED_CHANGE, Classification, JudgedCase, Need, usable_history
 from gate.rules.evidence import Evidence, tally_in
 
 HARMLESS_DROP = 0.03
@@ -63,6 +64,8 @@ class SuiteTest:
     state: State = State.CLEARED
     drop: Drop = Drop()
     need: Need | None = None
+    doubt: Finding | None = None
+    """Why it is no excuse that the base does as badly."""
 
 
 def suite_test(cases: Sequence[JudgedCase], evidence: Evidence, policy: Policy) -> SuiteTest:
@@ -79,8 +82,12 @@ def suite_test(cases: Sequence[JudgedCase], evidence: Evidence, policy: Policy) 
         [{key: sample.tallies[key] for key in history if key in sample.results} for sample in samples]
         for samples in (evidence.whole_runs(of_base=False), evidence.whole_runs(of_base=True))
     )
-    has_history = 2 * sum(tally.runs > 0 for tally in history.values()) > len(history)
     state, drop = _state(history, base_runs, runs, spared, runs_base=comparison.runs_base)
+    doubt = evidence.base_doubt or (SHARED_CHANGE if comparison.other_changes else None)
+    if doubt and base_runs and state in (State.CLEARED, State.POSSIBLE):
+        by_history, drop_by_history = _state(history, [], runs, spared, runs_base=False)
+        if by_history is State.BROKEN:
+            return SuiteTest(State.LIKELY, drop_by_history, doubt=doubt)
     if state is State.CLEARED and len(runs) == 1 and _suspects_z(tested, history) >= BLOCKING_Z:
         state = State.POSSIBLE
     if state is State.BROKEN and any(each.need and not each.tally.passed for each in tested):
@@ -89,13 +96,16 @@ def suite_test(cases: Sequence[JudgedCase], evidence: Evidence, policy: Policy) 
     may_rest = state is State.POSSIBLE and evidence.out_of_time
     if state in (State.CLEARED, State.BROKEN) or may_rest or evidence.budget(policy) < evidence.size:
         return SuiteTest(state, drop)
-    change, base = max(len(runs) - 1, 1), 0
+    has_history = 2 * sum(tally.runs > 0 for tally in history.values()) > len(history)
+    lag = len(runs) - len(base_runs)
     if comparison.runs_base and not has_history:
-        change, base = 1, max(len(runs) + 1 - len(base_runs), 0)
-    elif comparison.runs_base and drop.z >= BLOCKING_Z and len(base_runs) < len(runs) > 2:
+        need = Need(1, max(lag + 1, 0), whole=True)
+    elif comparison.runs_base and lag > 0 and len(runs) > 2 and drop.z >= BLOCKING_Z:
         # Beside a history, the base only confirms what that has shown.
-        change, base = 0, len(runs) - len(base_runs)
-    return SuiteTest(state, drop, Need(change, base, whole=True))
+        need = Need(base=lag, whole=True)
+    else:
+        need = Need(max(len(runs) - 1, 1), whole=True)
+    return SuiteTest(state, drop, need)
 
 
 def _state(

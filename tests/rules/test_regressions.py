@@ -77,6 +77,8 @@ def test_many_small_losses_block(setup):
 @by_base
 def test_many_losses_that_the_base_shares_are_not_the_changes(setup):
     assert checked(setup, THIRDS, ["P" * 30], THIRDS[1:], size=29).green
+    doubted = {"base_doubt": finding(Reason.BASE_UNTRUSTED)}
+    assert checked(setup, THIRDS, ["P" * 30], THIRDS[1:], size=29, known=doubted).reason == "base-untrusted"
 
 
 @each_setup
