@@ -9,8 +9,8 @@ from pathlib import Path
 
 from jsonschema import Draft4Validator
 
-from tests.forge.asking import ask
-from tests.support.github import HEAD, OLDER, ROUTES
+from tests.forge.asking import ask, base_file
+from tests.support.github import HEAD, MERGE, OLDER, ROUTES, Submodule, Symlink
 from tests.support.world import World
 from tools import npm
 
@@ -30,13 +30,20 @@ def exchanges():
         world.action()
         world.on("issue_comment", {"issue": {"number": 7, "pull_request": {}}})
         world.action()
+        world.on("push", sha=OLDER)
+        for _ in range(2):
+            world.action(history_branch="eval-history")
         return world.github.exchanges
 
 
 def _ask_about_a_pull_request(world):
-    world.github.files[OLDER] = {"old.md": "Be brief."}
+    world.github.files[OLDER] = {"old.md": "Be brief.", "link.md": Symlink("old.md"), "lib": Submodule(HEAD)}
     world.github.changed = {7: ["other.md", ("old.md", "new.md")], OLDER: ["other.md"]}
-    ask(world, "base_file", "new.md")
+    for path in ("link.md", "lib/prompt.md"):
+        base_file(world, path)
+    ask(world, "changed_files")
+    ask(world, "parents", MERGE)
+    ask(world, "links", [OLDER])
     world.github.upload("history", "{}", event="deployment_status")
     [artifact] = ask(world, "artifacts", "history", "main")
     ask(world, "trust", artifact, "main")

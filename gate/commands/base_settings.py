@@ -53,9 +53,10 @@ async def files_on_base(suite: Suite, commits: Commits, context: Context) -> Seq
         return same
     sides = await _Sides.read(commits, context)
     before, after = sides.settings_of(suite)
+    unseen = [path for name, path in zip(FILE_SETTINGS, same, strict=True) if path and name not in (after or {})]
+    if any(map(sides.newly_mentions, unseen)):
+        raise UnknownFiles
     if after is None:
-        if any(sides.newly_mentions(path) for path in suite.files):
-            raise UnknownFiles
         return same
     if before is None:
         return None, None
@@ -71,17 +72,21 @@ async def files_on_base(suite: Suite, commits: Commits, context: Context) -> Seq
 
 async def _edited_files(context: Context) -> list[str]:
     """The job's files and the config file, as far as the change may have touched them."""
-    changed, path = await context.changed_files, context.settings.access.config
-    names = await context.once(context.forge.job_files, None if changed is None else tuple(changed))
+    names, path = await _job_files(context), context.settings.access.config
     # Behind a link or in a submodule, the config changes under another name. Reading it is the only test.
     return [*names, name] if path and (name := context.repository_path(path)) else names
+
+
+async def _job_files(context: Context) -> list[str]:
+    changed = await context.changed_files
+    return await context.once(context.forge.job_files, None if changed is None else tuple(changed))
 
 
 @dataclass(frozen=True)
 class _Side:
     job_text: bytes
     suites: list[Texts]
-    """The settings of each suite that the job's steps run with this job's config file, or without one."""
+    """The settings of each suite that a step in that text runs."""
 
 
 @dataclass(frozen=True)
@@ -91,10 +96,17 @@ class _Sides:
 
     @classmethod
     async def read(cls, commits: Commits, context: Context) -> "_Sides":
-        changed = await context.changed_files
-        names = await context.once(context.forge.job_files, None if changed is None else tuple(changed))
-        sides = (_read_side(commit, names, context) for commit in (commits.base, commits.tested))
-        return cls(*await asyncio.gather(*sides))
+        names, own_config = await _job_files(context), context.settings.access.config
+        old = [await _content(commits.base, name, context) for name in names]
+        new = [await _content(commits.tested, name, context) for name in names]
+        old_steps, new_steps = ([step for text in texts for step in steps_in(text)] for texts in (old, new))
+        if own_config and not any(_config_of(step, context) == own_config for step in new_steps):
+            # The change left this step alone, so only its config can differ.
+            old_steps = new_steps = [{"config": str(own_config)}]
+        before, after = await asyncio.gather(
+            _suites_of(old_steps, commits.base, context), _suites_of(new_steps, commits.tested, context)
+        )
+        return cls(_Side(b"\n".join(old), before), _Side(b"\n".join(new), after))
 
     @property
     def job_differs(self) -> bool:
@@ -125,20 +137,22 @@ def _is_same_agent(one: Texts, other: Texts) -> bool:
     return same_name or all(one.get(name) == other.get(name) for name in ("platform", "agent-id"))
 
 
-async def _read_side(commit: str | None, job_files: Sequence[str], context: Context) -> _Side:
-    texts = [await _content(commit, name, context) for name in job_files]
-    steps = [step for text in texts for step in steps_in(text)]
-    own_config = context.settings.access.config
+def _config_of(step: Texts, context: Context) -> Path | None:
+    named = step.get("config", "")
+    if "$" in named:
+        return context.settings.access.config
+    return Path(named) if named else None
+
+
+async def _suites_of(steps: Sequence[Texts], commit: str | None, context: Context) -> list[Texts]:
     suites = []
-    # A step of a file that the change left alone is the same on both sides, and only its config matters.
-    for step in steps or ([{"config": str(own_config)}] if own_config else []):
-        named = step.get("config", "")
-        path = own_config if "$" in named else Path(named) if named else None
+    for step in steps:
+        path = _config_of(step, context)
         entries = await _config_entries(commit, path, context) if path else [{}]
         # With several entries, the step's name is the title of the whole report.
         given = {name: text for name, text in step.items() if name != "name" or len(entries) == 1}
         suites += [entry | given for entry in entries]
-    return _Side(b"\n".join(texts), suites)
+    return suites
 
 
 async def _config_entries(commit: str | None, path: Path, context: Context) -> list[Texts]:

@@ -45,11 +45,11 @@ async def find_comparison(suite: Suite, context: Context, capabilities: Capabili
     base = background(_find_base(suite, commits, context)) if commits and suite.sends_revision else None
     ci = await context.ci
     comparison = await _with_history(suite, context, ci) if reads_history else Comparison(ci)
-    if commits and ci.in_change:
+    if commits and not ci.on_base:
         with suppress(ForgeError):
-            base_commit = (await commits).base
-            if tests_commit and comparison.history:
-                comparison = await _without_later_runs(comparison, comparison.history, base_commit, suite, context)
+            found = await commits
+            if tests_commit and comparison.history and found.base != found.tested:
+                comparison = await _without_later_runs(comparison, comparison.history, found.base, suite, context)
     if base and suite.files:
         comparison = replace(comparison, base_files=await _base_files(base, suite))
     if base and suite.may_run_base and _needs_base(comparison, suite):
@@ -80,6 +80,7 @@ async def _with_history(suite: Suite, context: Context, ci: CiContext) -> Compar
         baseline_of(history, suite.subject.scope, ci.commit),
         loaded.branches.get(suite.title),
         records=ci.on_base and context.settings.step.keeps_history,
+        notes=loaded.notes(suite.title),
     )
 
 
@@ -94,8 +95,11 @@ async def _without_later_runs(
     if earlier is history:
         return comparison
     baseline = baseline_of(earlier, suite.subject.scope, comparison.ci.commit)
-    notes = () if baseline else ("Every run in the history is newer than this change's base. Update the branch.",)
-    return replace(comparison, baseline=baseline, notes=notes)
+    if not baseline:
+        comparison = _noting(
+            comparison, "Every run in the history is newer than this change's base. Update the branch."
+        )
+    return replace(comparison, baseline=baseline)
 
 
 def _needs_base(comparison: Comparison, suite: Suite) -> bool:
@@ -139,6 +143,7 @@ async def _with_base(
     return replace(
         comparison,
         base=base.revision,
+        base_files=base.revision,
         same_as_base=base.revision.same_as(suite.target.revision),
         # Only the history can show a case as steady, and a checkout of the base has none of the change.
         other_changes=bool(comparison.baseline and not base.revision.commit)

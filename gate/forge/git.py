@@ -198,8 +198,13 @@ async def check_out(workspace: Repository, commit: str, remote: Remote | None, i
     top, folder = (into / path.relative_to(outer.parent) for path in (workspace.top, here))
     url = remote.url if remote else await workspace.answer("config", "remote.origin.url")
     copy = workspace.at(top, ("core.hooksPath", os.devnull), *(_access(remote) if remote else ()))
-    listing = await _fill(copy, workspace, commit, url or "")
-    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        listing = await _fill(copy, workspace, commit, url or "")
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ForgeError(
+            f"The temporary folder could not be written: {error.strerror}. Check its free space."
+        ) from None
     # In a job, what is untracked was installed or built there.
     changed = await workspace.changed_since(listing, untracked=remote is None)
     return Checkout(top, folder, workspace.top, tuple(changed))

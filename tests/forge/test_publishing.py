@@ -132,9 +132,23 @@ def test_matrix_legs_keep_their_own_comments(virtual, name):
     assert ["chatvia second" in each["body"] for each in world.github.comments] == [False, True]
 
 
-def test_a_name_keeps_its_comment_when_the_agent_changes(virtual):
+@pytest.mark.parametrize("other", [{"agent_id": "second"}, {"instructions_file": "b.md"}], ids=str)
+def test_steps_of_other_workflow_runs_do_not_share_a_comment(virtual, other):
+    world = virtual("F", "elevenlabs")
+    world.simulator.agents["second"] = world.agent
+    settings = {"name": "Support", "instructions_file": world.write("a.md", "A")}
+    world.write("b.md", "B")
+    world.action(**settings)
+    world.agent.cases, world.env["GITHUB_RUN_ID"] = cases("P"), "501"
+    world.action(**settings | other)
+    assert ["❌" in each["body"] for each in world.github.comments] == [True, False]
+
+
+def test_a_name_keeps_its_comment_when_each_push_has_a_new_agent(virtual):
     world = virtual()
+    world.on("pull_request", pull_request(sha=OLDER))
     world.action(name="Preview")
+    world.on("pull_request", pull_request())
     world.simulator.agents["second"], world.env["GITHUB_RUN_ID"] = world.agent, "501"
     world.action(name="Preview", agent_id="second")
     assert "chatvia second" in world.comment

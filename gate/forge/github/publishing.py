@@ -36,7 +36,8 @@ class _Marked:
 
 
 class StickyComment:
-    """One comment for each name. Legs of one workflow run that share a name but test other things get their own.
+    """One comment for each name and subject. A subject that is new takes over a comment about an earlier commit,
+    since a step may test a new agent or version on each push.
 
     The token's owner can change. A bot's comment is then taken over. Another user's may be a person's own words,
     so it is never edited, and ours goes below it.
@@ -102,8 +103,9 @@ class StickyComment:
             return same
         earlier = [each for each in marked if each.run_id != self._event.run_id or not each.subject]
         if self._subject:
-            editable = [each for each in earlier if each.editable]
-            return (editable or earlier)[:1]
+            # A comment about this very commit is another step's, even if another workflow run wrote it.
+            stale = [each for each in earlier if each.commit != self._event.sha or not each.subject]
+            return ([each for each in stale if each.editable] or stale)[:1]
         # With wrong settings the subject is unknown, and any of this name's comments may be the stale one.
         return earlier or marked[:1]
 
