@@ -99,7 +99,7 @@ async def _without_later_runs(
         comparison = _noting(
             comparison, "Every run in the history is newer than this change's base. Update the branch."
         )
-    return replace(comparison, baseline=baseline)
+    return replace(comparison, history=earlier, baseline=baseline)
 
 
 def _needs_base(comparison: Comparison, suite: Suite) -> bool:

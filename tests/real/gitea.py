@@ -24,6 +24,7 @@ ROOT_URL = http://{public_host}:{port}/
 LOCAL_ROOT_URL = http://{host}:{port}/
 DISABLE_SSH = true
 OFFLINE_MODE = true
+LFS_START_SERVER = true
 
 [database]
 DB_TYPE = sqlite3

@@ -47,7 +47,7 @@ class Repository:
         for path in delete:
             changes.append({"operation": "delete", "path": path, "sha": blobs[path]})
         sha = self.call("POST", "/contents", json={**target, "message": message, "files": changes})["commit"]["sha"]
-        process.wait_for(lambda: self._has_announced(sha), f"Gitea to announce the push of {sha}")
+        process.wait_for(lambda: self.has_announced(sha), f"Gitea to announce the push of {sha}")
         return sha
 
     def open_pull_request(self, branch, base="main", *, fork=None, title="Change the agent"):
@@ -100,7 +100,7 @@ class Repository:
                 break
         return sorted(found, key=lambda status: status["id"], reverse=True)
 
-    def _has_announced(self, sha):
+    def has_announced(self, sha):
         """Gitea handles a push later, with the branch as it is by then. A quick second push would change its job."""
         return any(sha in activity["content"] for activity in self.call("GET", "/activities/feeds"))
 
