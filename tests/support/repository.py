@@ -1,5 +1,8 @@
 """A repository whose workflow runs the gate and uploads its history, as the examples do."""
 
+import hashlib
+import subprocess
+import zlib
 from dataclasses import dataclass
 
 from gate.history.format import parse_history
@@ -39,6 +42,8 @@ class Job:
 
 
 class Repository:
+    private = True
+
     def __init__(self, world, **inputs):
         self.world, self.github = world, world.github
         self.inputs = {"history_file": HISTORY, "max_regressions": 0, "min_pass_rate": 0, **inputs}
@@ -69,10 +74,8 @@ class Repository:
     def run(self, job, *, upload=True, **inputs):
         """Also runs a job again. The workspace holds its commit's files, and no history is left in it."""
         world, paid = self.world, len(self.world.simulator.runs)
-        for name, content in self.github.files.get(job.sha, {}).items():
-            (world.workspace / name).parent.mkdir(parents=True, exist_ok=True)
-            world.write(name, content)
-        world.on(job.event, job.payload, ref=job.ref, sha=job.sha)
+        self.check_out(job.sha)
+        world.on(job.event, job.payload, ref=job.ref, sha=job.sha, private=self.private)
         world.env["GITHUB_RUN_ID"] = str(job.number)
         job.ran = world.action(**self.inputs | inputs)
         job.runs = world.simulator.runs[paid:]
@@ -83,6 +86,11 @@ class Repository:
             self.upload(job)
         return job
 
+    def check_out(self, sha):
+        for name, content in self.github.files.get(sha, {}).items():
+            (self.world.workspace / name).parent.mkdir(parents=True, exist_ok=True)
+            self.world.write(name, content)
+
     def upload(self, job):
         """With `overwrite: true`."""
         if job.history:
@@ -90,3 +98,57 @@ class Repository:
             name = job.ran.outputs["history-artifact"]
             where = {"branch": job.branch, "event": job.event, "sha": job.sha}
             job.artifact = self.github.upload(name, job.history, job=job.number, **where)
+
+
+class GitRepository(Repository):
+    """Each commit of the GitHub stand-in is also a real one, in the workspace's repository."""
+
+    def __init__(self, world, **inputs):
+        super().__init__(world, **inputs)
+        self._folder = world.folder / "git"
+        self._git("init", "--quiet", "--template=", "--initial-branch=main", f"--separate-git-dir={self._folder}")
+        self._stand_in_commit, self.github.commit = self.github.commit, self._commit
+        self._commit(branch="main", parents=[])
+
+    def check_out(self, sha):
+        self._git("checkout", "--quiet", "--force", "--detach", sha)
+
+    def _commit(self, files=(), *, branch=None, parents=None):
+        github = self.github
+        if parents is None:
+            parents = [github.branches.get(branch, github.branches["main"])]
+        tree = (github.files[parents[0]] if parents else {}) | dict(files)
+        lines = [
+            f"tree {self._store_tree({path: content for path, content in tree.items() if content is not None})}",
+            *(f"parent {parent}" for parent in parents),
+            *(f"{role} Dev <dev@example.com> {len(github.files)} +0000" for role in ("author", "committer")),
+        ]
+        sha = self._store("commit", "\n".join([*lines, "", "Edit the shop", ""]).encode())
+        if branch:
+            (self._folder / "refs/heads" / branch).write_text(f"{sha}\n")
+        return self._stand_in_commit(files, branch=branch, parents=parents, sha=sha)
+
+    def _store_tree(self, files):
+        """Objects are written directly, since a process for each would take most of a test's time."""
+        entries, folders = {}, {}
+        for path, content in files.items():
+            name, _, rest = path.partition("/")
+            if rest:
+                folders.setdefault(name, {})[rest] = content
+            else:
+                entries[name] = f"100644 {name}", self._store("blob", content.encode())
+        for name, inside in folders.items():
+            entries[f"{name}/"] = f"40000 {name}", self._store_tree(inside)
+        listed = (f"{label}\0".encode() + bytes.fromhex(sha) for _, (label, sha) in sorted(entries.items()))
+        return self._store("tree", b"".join(listed))
+
+    def _store(self, kind, content):
+        stored = f"{kind} {len(content)}\0".encode() + content
+        sha = hashlib.sha1(stored).hexdigest()
+        path = self._folder / "objects" / sha[:2] / sha[2:]
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(zlib.compress(stored))
+        return sha
+
+    def _git(self, *arguments):
+        subprocess.run(["git", *arguments], cwd=self.world.workspace, check=True)

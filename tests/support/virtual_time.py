@@ -1,12 +1,15 @@
 """An event loop whose clock jumps whenever the gate and the servers are all waiting. HTTP stays real.
 
 A server's thread is named after its client's port, which is how the clock knows what the gate is waiting for.
+One that serves a child process of the gate is named after that process.
 """
 
 import asyncio
 import math
+import os
 import selectors
 import socket
+import stat
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -26,6 +29,8 @@ class VirtualTime:
         self._sleepers = {}
         self._turns = {}
         """The name of the request that a thread is serving in `turn`."""
+        self._children = []
+        self._transports = []
         self._lock = threading.Lock()
         self._closed = False
 
@@ -52,6 +57,11 @@ class VirtualTime:
             with self._lock:
                 self._turns.pop(thread, None)
 
+    def watch(self, child):
+        """Time stands still while this Popen runs, unless a server's thread sleeps in its name."""
+        self._children.append(child)
+        return child
+
     def close(self):
         with self._lock:
             self._closed = True
@@ -68,6 +78,7 @@ class VirtualTime:
                 timer = math.inf if timeout is None else clock.elapsed + max(timeout, 1e-6)
                 while True:
                     awaited = _server_threads(self.get_map())
+                    awaited += [f"process-{child.pid}" for child in clock._children if child.poll() is None]
                     idle = clock._idle(awaited)
                     if events := super().select(0 if idle else 0.001):
                         return events
@@ -78,6 +89,11 @@ class VirtualTime:
         class Loop(asyncio.SelectorEventLoop):
             def time(self):
                 return clock.elapsed
+
+            async def subprocess_exec(self, *arguments, **options):
+                transport, protocol = await super().subprocess_exec(*arguments, **options)
+                clock._transports.append(transport)
+                return transport, protocol
 
             def close(self):
                 # A request that the gate gave up on still takes effect.
@@ -102,6 +118,8 @@ class VirtualTime:
     def _idle(self, awaited):
         if self._is_serving() or any(thread.name == "github" for thread in threading.enumerate()):
             return False
+        if any(transport.get_returncode() is None for transport in self._transports):
+            return False
         return all(thread in self._sleepers for thread in awaited)
 
     def _wake_next(self, latest, awaited):
@@ -124,6 +142,8 @@ class VirtualTime:
 def _server_threads(descriptors):
     threads = []
     for descriptor in descriptors:
+        if not stat.S_ISSOCK(os.fstat(descriptor).st_mode):
+            continue
         with socket.fromfd(descriptor, socket.AF_INET, socket.SOCK_STREAM) as copy:
             address = copy.getsockname()
         if isinstance(address, tuple):

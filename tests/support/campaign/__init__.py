@@ -9,6 +9,7 @@ from unittest import mock
 from gate.forge.github import client
 from tests.support.campaign.harms import TRACEBACKS, harms_of
 from tests.support.campaign.job import TrialJob
+from tests.support.campaign.runner import LocalWorld
 from tests.support.campaign.scenario import Scenario, draw
 from tests.support.world import World
 
@@ -30,9 +31,10 @@ class Trial:
 
 def play(scenario):
     """The evidence that one job leaves."""
+    make_world = LocalWorld if scenario.is_local else World
     with (
         tempfile.TemporaryDirectory() as folder,
-        World(Path(folder), scenario.platform, virtual=True) as world,
+        make_world(Path(folder), scenario.platform, virtual=True) as world,
         # These pass in real time.
         mock.patch.multiple(client, RETRY_PAUSES=(0, 0), REQUEST_SECONDS=600),
     ):

@@ -48,6 +48,8 @@ class ScriptedAgent:
         outcome = scenario.outcomes(text)[index]
         if self._first is None and scenario.drifted:
             return "pass"
+        if self._first is not None and scenario.dead_base and text == BASE:
+            return "fail"
         if outcome == "f":
             outcome = "P" if (self._calls[text] + self._phases[index]) % _FLAKY_PERIOD else "F"
         elif index in scenario.bad_minute and self._in_bad_minute(text):

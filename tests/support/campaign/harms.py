@@ -28,7 +28,9 @@ def _false_pass(seen):
         return False
     if not seen.text_ran or not seen.size or len(seen.first.cases) < seen.size:
         return True
-    if getattr(seen.simulator, "final_status", "completed") != "completed":
+    if getattr(seen.simulator, "final_status", "completed") != "completed" or not getattr(
+        seen.first, "ended_well", True
+    ):
         return True
     too_few = 100 * seen.cases_that_ever("pass") < scenario.threshold * seen.size
     return too_few or (_too_many(seen, seen.plainly_broken) and not _starts_history(seen))
@@ -123,7 +125,7 @@ def _internal_error(seen):
 
 
 def _leaked_key(seen):
-    return any(key in seen.written for key in seen.keys)
+    return any(key in seen.written for key in seen.keys) or any(key in seen.given_to_command for key in seen.keys[1:])
 
 
 def _leaked_snapshot(seen):

@@ -6,25 +6,17 @@ import random
 
 from gate.simulator.agent import Agent
 from tests.support import vapi
-from tests.support.campaign import faults, quirks
+from tests.support.campaign import faults, quirks, runner
 from tests.support.campaign.agent import ScriptedAgent
 from tests.support.campaign.observed import FILE_SECRET, Observed
 from tests.support.campaign.quirks import STAGING
 from tests.support.campaign.scenario import BASE, OTHER
-from tests.support.repository import HISTORY, Repository
-from tests.support.world import AGENT, repository
+from tests.support.repository import HISTORY, GitRepository, Repository
+from tests.support.world import AGENT
 
 _PROMPT, _CONFIGURATION, _BASE_FILE, _REPORT = "prompt.md", "agent.json", "base.txt", "r.json"
 _PUBLIC_CI = {"CI": "true", "CIRCLECI": "true", "CIRCLE_PULL_REQUEST": "https://forge.example/pull/7"}
 _PRIVATE_CI = {"CI": "true", "CI_MERGE_REQUEST_IID": "7", "CI_PROJECT_VISIBILITY": "private"}
-
-
-class _Repository(Repository):
-    private = True
-
-    def run(self, job, **inputs):
-        job.payload["repository"] = repository(self.private)
-        return super().run(job, **inputs)
 
 
 class TrialJob:
@@ -32,7 +24,7 @@ class TrialJob:
         self._world, self._scenario, self._simulator = world, scenario, world.simulator
         self._generator = random.Random(f"stage {scenario.seed}")
         self._agent = ScriptedAgent(world, scenario, self._generator)
-        self._repository = _Repository(world)
+        self._repository = GitRepository(world) if scenario.is_local else Repository(world)
         self._repository.inputs, self._repository.private = self._subject(), scenario.private
 
     def play(self):
@@ -58,6 +50,7 @@ class TrialJob:
             report=json.loads(world.read(_REPORT)),
             statuses=[status["state"] for status in world.github.statuses[statuses:]],
             written=world.everything_written(ran) + (history or ""),
+            given_to_command=json.dumps(getattr(simulator, "environments", [])),
             keys=(simulator.key,) if scenario.place == "another CI" else (simulator.key, world.github.token),
             digest=hashlib.sha256("".join(self._files(scenario.text).values()).encode()).hexdigest(),
             first=earlier or next(iter(paid), None),
@@ -111,7 +104,12 @@ class TrialJob:
     def _add_trouble(self):
         world, scenario, generator = self._world, self._scenario, self._generator
         inputs = quirks.add(world, scenario, generator) if scenario.quirks else {}
-        faults.add_platform_faults(world, generator, scenario.faults)
+        if scenario.is_local:
+            for _ in range(scenario.faults):
+                number = len(self._simulator.runs) + generator.choice([0, 1, 1, 2, 2, 3])
+                self._simulator.troubles[number] = generator.choice(runner.TROUBLES)
+        else:
+            faults.add_platform_faults(world, generator, scenario.faults)
         if scenario.forge_fault:
             faults.add_forge_fault(world, generator)
         return inputs
@@ -125,8 +123,11 @@ class TrialJob:
 
     def _in_another_ci(self, inputs, history):
         world, scenario = self._world, self._scenario
+        if scenario.is_local:
+            self._repository.check_out(world.github.branches["main"])
+            inputs["base_ref"] = "main" if scenario.can_run_base else None
         self._write(self._files(scenario.text) | ({HISTORY: history} if history else {}))
-        if scenario.can_run_base:
+        if scenario.can_run_base and not scenario.is_local:
             inputs["base_file"] = world.write(_BASE_FILE, self._base_file())
         ran = world.cli(env=_PRIVATE_CI if scenario.private else _PUBLIC_CI, **self._subject(), **inputs)
         return ran, world.read(HISTORY) if (world.workspace / HISTORY).exists() else None
@@ -162,6 +163,8 @@ class TrialJob:
     def _files(self, text):
         """In the order in which they are hashed."""
         delivery = self._scenario.delivery
+        if delivery == "checkout":
+            return {runner.PROMPT: f"{text}\n"}
         if delivery == "agent-file":
             return {_CONFIGURATION: self._configuration(text)}
         if delivery == "both files":

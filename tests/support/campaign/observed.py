@@ -8,7 +8,7 @@ from tests.support.world import Ran
 
 FILE_SECRET = "whsec-file-6b90a4e3"
 """A header in `agent-file`."""
-_AGENT_ERRORS = ("Agent run failed", "agent_returned_no_reply", "timeout")
+_AGENT_ERRORS = ("Agent run failed", "agent_returned_no_reply", "timeout", "error")
 
 
 @dataclass
@@ -21,7 +21,10 @@ class Observed:
     statuses: list
     written: str
     """Everything that the gate printed, posted or saved."""
+    given_to_command: str
+    """The environments of a local platform's processes."""
     keys: tuple
+    """The platform's, and then the forge's."""
     digest: str
     first: SimulatedRun | None
     """The run that was to be judged."""
@@ -49,7 +52,7 @@ class Observed:
     @property
     def text(self):
         """The text that the verdict must be about. Without a file, that is whatever the first run met."""
-        if self.scenario.of_files or not self.first or not self.first.cases:
+        if self.scenario.delivery != "deployed" or not self.first or not self.first.cases:
             return self.scenario.text
         return self.first.cases[0].text
 
@@ -100,6 +103,8 @@ class Observed:
 
     def _looks_weak_on_base(self, index):
         history, fresh = self.in_history(index), self.on_base(index)
+        if self.scenario.dead_base and self.cases_that_ever("pass"):
+            fresh = []
         bad = fresh.count("fail")
         if "outage" in self.on_change(index) or "lost" in self.on_change(index):
             bad = len(fresh) - fresh.count("pass")

@@ -1,5 +1,6 @@
 """The faults and odd shapes that each platform has of its own. Each function returns the inputs that they call for."""
 
+from gate.platforms import LOCAL
 from tests.support import elevenlabs, vapi
 from tests.support.campaign.faults import CUSTOMER
 from tests.support.campaign.scenario import OTHER
@@ -99,7 +100,14 @@ def _mastra(simulator, scenario, generator):
     """Its outages, an agent or a scorer that throws, need no switch."""
 
 
+def _local(simulator, scenario, generator):
+    simulator.outage = generator.choice(["error", "judge error"])
+    _some(simulator, generator, 0.3, ignores_choice=not simulator.lists_cases)
+    _some(simulator, generator, 0.3, fails_alone=f"Case {generator.choice([0, *scenario.bad_minute]) + 1}")
+
+
 _PLATFORMS = {
+    **dict.fromkeys(LOCAL, _local),
     "chatvia": _chatvia,
     "responsecx": _responsecx,
     "elevenlabs": _elevenlabs,

@@ -4,7 +4,7 @@ import math
 import random
 from dataclasses import dataclass
 
-from gate.platforms import HOSTED
+from gate.platforms import LOCAL, PLATFORMS
 
 BASE, CHANGE, OTHER = "Offer refunds for 30 days.", "Offer refunds for 14 days.", "Someone else's prompt."
 SENT = ("sent", "agent-file", "both files")
@@ -15,6 +15,7 @@ _DELIVERIES = {
     "retell": ("deployed", "verified", "verified"),
     "mastra": ("deployed", "verified", "verified"),
     "responsecx": (*["deployed"] * 19, "verified"),
+    **dict.fromkeys(LOCAL, ("checkout",)),
 }
 
 
@@ -36,6 +37,8 @@ class Scenario:
     """How all cases turn out under any other text."""
     drifted: bool = False
     """Whether the cases that fail on the base passed when the history was made."""
+    dead_base: bool = False
+    """Whether every case fails in fresh runs of the base, as when it lacks a build."""
     bad_minute: tuple = ()
     """The cases that fail in one run, whatever its text."""
     bad_minute_in: str = "the first run"
@@ -66,12 +69,16 @@ class Scenario:
     forge_fault: bool = False
 
     @property
+    def is_local(self):
+        return self.delivery == "checkout"
+
+    @property
     def of_files(self):
-        return self.delivery != "deployed"
+        return self.delivery not in ("deployed", "checkout")
 
     @property
     def chooses_text(self):
-        return self.delivery in (*SENT, "staged")
+        return self.delivery in (*SENT, "staged", "checkout")
 
     @property
     def can_run_base(self):
@@ -83,7 +90,7 @@ class Scenario:
 
     @property
     def may_skip(self):
-        file_changed = self.of_files and (self.edited or self.new_file)
+        file_changed = self.delivery != "deployed" and (self.edited or self.new_file)
         return self.paths and self.place == "pull request" and not file_changed and self.touched.startswith("docs/")
 
     def outcomes(self, text):
@@ -92,7 +99,7 @@ class Scenario:
 
 def draw(seed):
     generator = random.Random(seed)
-    platform = generator.choice(HOSTED)
+    platform = generator.choice(PLATFORMS)
     scenario = Scenario(platform, seed, generator.choice(_DELIVERIES[platform]))
     for step in (_draw_agent, _draw_commit, _draw_settings, _draw_trouble):
         step(scenario, generator)
@@ -116,17 +123,17 @@ def _draw_commit(scenario, generator):
     scenario.place = generator.choices(["pull request", "push", "another CI"], (3, 1, 1))[0]
     scenario.private = generator.random() < 0.5
     scenario.edited = generator.random() < 0.85
-    scenario.new_file = scenario.place != "another CI" and generator.random() < 0.12
+    scenario.new_file = scenario.of_files and scenario.place != "another CI" and generator.random() < 0.12
     scenario.stale = scenario.delivery == "verified" and generator.random() < 0.15
     scenario.touched = generator.choice(["docs/faq.md", "docs/faq.md", "agent/tools.py"])
-    if scenario.platform != "responsecx" and scenario.base and generator.random() < 0.12:
+    if scenario.platform not in ("responsecx", *LOCAL) and scenario.base and generator.random() < 0.12:
         scenario.earlier_run = generator.choice([BASE, scenario.text])
 
 
 def _draw_settings(scenario, generator):
     scenario.paths = scenario.place != "another CI" and generator.random() < 0.25
     scenario.timeout = generator.choice([10, 150, 150, *[900] * 7])
-    scenario.fail_fast = scenario.platform != "responsecx" and generator.random() < 0.15
+    scenario.fail_fast = scenario.platform not in ("responsecx", "command") and generator.random() < 0.15
     scenario.threshold = generator.choice([50, 80, 90, 95, 100])
     if generator.random() < 0.35:
         return
@@ -150,3 +157,4 @@ def _draw_trouble(scenario, generator):
     # Only a run of the base can tell drift from a break, and the base branch answers for both.
     if scenario.can_run_base and scenario.place != "push" and not scenario.forge_fault:
         scenario.drifted = generator.random() < 0.5
+        scenario.dead_base = scenario.edited and not scenario.drifted and generator.random() < 0.25
