@@ -1,12 +1,13 @@
 """A repository whose workflow runs the gate and uploads its history, as the examples do."""
 
 import hashlib
+import shutil
 import subprocess
 import zlib
 from dataclasses import dataclass
 
 from gate.history.format import parse_history
-from tests.support.github import REPOSITORY, pull
+from tests.support.github import REPOSITORY, Submodule, Symlink, pull
 from tests.support.world import Ran, pull_request
 
 HISTORY = "eval-history.json"
@@ -49,6 +50,7 @@ class Repository:
         self.inputs = {"history_file": HISTORY, "max_regressions": 0, "min_pass_rate": 0, **inputs}
         self.github.pulls = []
         self._numbers = iter(range(600, 10**6))
+        self._checked_out = set()
         world.store_artifacts()
 
     def push(self, files=(), *, branch="main", upload=True, **inputs):
@@ -56,9 +58,10 @@ class Repository:
         sha = self.github.commit(files, branch=branch)
         return self.start("push", {"before": before}, f"refs/heads/{branch}", sha, branch, upload=upload, **inputs)
 
-    def pull_request(self, files=(), *, base="main", event="pull_request", **inputs):
+    def pull_request(self, files=(), *, base="main", event="pull_request", merged_with=None, **inputs):
+        """`merged_with` is an older commit of the base, if that has moved on since the test merge was made."""
         github = self.github
-        tip = github.branches[base]
+        tip = merged_with or github.branches[base]
         head = github.branches["feature"] = github.commit(files, parents=[tip])
         merge = github.commit(files, parents=[tip, head])
         github.pulls = [pull(sha=head, base=base)]
@@ -66,6 +69,15 @@ class Repository:
         payload["pull_request"]["base"] = {"ref": base, "sha": tip, "repo": {"full_name": REPOSITORY}}
         checked_out = merge if event == "pull_request" else tip
         return self.start(event, payload, "refs/pull/7/merge", checked_out, "feature", **inputs)
+
+    def merge_queue(self, *entries):
+        """The job of the last entry. Each entry is the files that it changes."""
+        commits = [self.github.branches["main"]]
+        for files in entries:
+            commits.append(self.github.commit(files, parents=commits[-1:]))
+        branch = f"gh-readonly-queue/main/pr-7-{commits[-2]}"
+        group = {"base_sha": commits[-2], "head_sha": commits[-1], "base_ref": "refs/heads/main"}
+        return self.start("merge_group", {"merge_group": group}, f"refs/heads/{branch}", commits[-1], branch)
 
     def start(self, event, payload=(), ref="refs/heads/main", sha=None, branch="main", *, upload=True, **inputs):
         job = Job(next(self._numbers), event, dict(payload), ref, sha or self.github.branches["main"], branch)
@@ -87,9 +99,25 @@ class Repository:
         return job
 
     def check_out(self, sha):
-        for name, content in self.github.files.get(sha, {}).items():
-            (self.world.workspace / name).parent.mkdir(parents=True, exist_ok=True)
-            self.world.write(name, content)
+        for path in self._checked_out:
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink(missing_ok=True)
+        files = self.github.files.get(sha, {})
+        self._checked_out = {self.world.workspace / name.partition("/")[0] for name in files}
+        self._write(files)
+
+    def _write(self, files, folder=""):
+        for name, content in files.items():
+            path = self.world.workspace / folder / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(content, Symlink):
+                path.symlink_to(content.target)
+            elif isinstance(content, Submodule):
+                self._write(self.github.files[content.commit], path)
+            else:
+                self.world.write(path, content)
 
     def upload(self, job):
         """With `overwrite: true`."""
@@ -135,6 +163,8 @@ class GitRepository(Repository):
             name, _, rest = path.partition("/")
             if rest:
                 folders.setdefault(name, {})[rest] = content
+            elif isinstance(content, Symlink):
+                entries[name] = f"120000 {name}", self._store("blob", content.target.encode())
             else:
                 entries[name] = f"100644 {name}", self._store("blob", content.encode())
         for name, inside in folders.items():

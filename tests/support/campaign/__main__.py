@@ -7,15 +7,8 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from tests.support import loopback
-from tests.support.campaign import trial
+from tests.support.campaign import start_worker, trial
 from tests.support.campaign.harms import HARMS
-
-
-def _start_worker():
-    sys.addaudithook(loopback.audit)
-    # httpcore would search the whole path for this optional module at every request.
-    sys.modules.setdefault("sniffio", None)
 
 
 def _tally(title, values):
@@ -28,7 +21,7 @@ def main():
     parser.add_argument("--results", type=Path, help="write one line a seed to this file, to compare two commits")
     arguments = parser.parse_args()
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
-    with ProcessPoolExecutor(cores, initializer=_start_worker) as pool:
+    with ProcessPoolExecutor(cores, initializer=start_worker) as pool:
         trials = list(pool.map(trial, range(arguments.seeds), chunksize=20))
     if arguments.results:
         arguments.results.write_text("".join(f"{each}\n" for each in trials))

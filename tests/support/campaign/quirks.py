@@ -97,7 +97,8 @@ def _retell(simulator, scenario, generator):
 
 
 def _mastra(simulator, scenario, generator):
-    """Its outages, an agent or a scorer that throws, need no switch."""
+    """Its outages, an agent or a scorer that throws, need no setting."""
+    _some(simulator, generator, 0.5, mocked=not scenario.history_runs and not scenario.earlier_run)
 
 
 def _local(simulator, scenario, generator):

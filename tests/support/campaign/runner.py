@@ -3,12 +3,14 @@
 It writes what the gate's plugins write. The plugins themselves are tested with the real tools.
 """
 
+import hashlib
 import json
 import os
 import shlex
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,7 +22,7 @@ from gate.simulator.server import Reply, Server
 from tests.support.campaign.faults import CUSTOMER
 from tests.support.world import AGENT, Front, World
 
-PROMPT = "agent/prompt.md"
+PROMPT, SUITE = "agent/prompt.md", "evals/cases.json"
 TROUBLES = ("crashes halfway", "ends with an error", "writes half a line", "hangs", "writes nothing")
 _PASSED = {"pass": True, "fail": False}
 
@@ -34,6 +36,8 @@ class Runner(Simulator):
     """The name of a case that needs the others to have run."""
     troubles: dict = field(default_factory=dict)
     """By the run's number."""
+    read_suite: Callable | None = None
+    """Makes the cases from the text of SUITE, where a checkout has that file. The agent gets it after the prompt."""
     environments: list = field(default_factory=list)
 
     def __call__(self, request):
@@ -44,12 +48,16 @@ class Runner(Simulator):
         chosen = None
         if "EVAL_GATE_CASES" in variables and not self.ignores_choice:
             chosen = json.loads(Path(variables["EVAL_GATE_CASES"]).read_text())
+        text, cases = Path(asked["folder"], PROMPT).read_text(), self.agents[AGENT].cases
+        if (suite := Path(asked["folder"], SUITE)).exists():
+            text += f"\n{suite.read_text()}"
+            cases = self.read_suite(suite.read_text())
         if self.lists_cases:
-            listed = [case for case in self.agents[AGENT].cases if not chosen or case.id in chosen]
-            _append(variables["EVAL_GATE_PLAN"], [{"cases": [{"id": each.id, "name": each.name} for each in listed]}])
+            listed = [self._listed(case) for case in cases if not chosen or case.id in chosen]
+            _append(variables["EVAL_GATE_PLAN"], [{"cases": listed}])
         code = 0
         if chosen != []:
-            code = self._run(Path(asked["folder"], PROMPT).read_text(), chosen, variables["EVAL_GATE_RESULTS"])
+            code = self._run(text, chosen, variables["EVAL_GATE_RESULTS"])
         return Reply(200, {"code": code, "output": f"Asked {CUSTOMER} with {self.key}"})
 
     def _run(self, text, chosen, results):
@@ -82,6 +90,9 @@ class Runner(Simulator):
             return [replace(case, result="fail") if case.name == self.fails_alone else case for case in taken]
 
         return self.begin(AGENT, choose, instructions=text, repeats=max(map(chosen.count, chosen)))
+
+    def _listed(self, case):
+        return {"id": case.id, "name": case.name, "fingerprint": hashlib.sha256(case.question.encode()).hexdigest()}
 
     def _row(self, case):
         words = {name: getattr(case, name) for name in ("id", "name", "question", "expected", "answer", "reason")}
