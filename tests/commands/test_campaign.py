@@ -6,12 +6,12 @@ import itertools
 import httpx
 import pytest
 
-from gate.commands import publish, run, suite
+from gate.commands import context, publish, run, suite
 from gate.forge import other_ci
 from gate.model.reason import Reason
 from gate.model.run import Outcome, RunRequest
 from gate.model.text import Redactor
-from gate.platforms import HOSTED
+from gate.platforms import HOSTED, PLATFORMS
 from gate.platforms.hosted.chatvia import runs as chatvia_runs
 from gate.platforms.hosted.chatvia.agent import AgentReply, StagingAgent
 from gate.platforms.hosted.prompts import PromptCheck
@@ -52,9 +52,9 @@ def test_random_faults_do_no_harm(first):
 
 def test_the_short_campaign_covers_every_platform_delivery_and_place():
     scenarios = [draw(seed) for seed in range(SEEDS)]
-    assert {each.platform for each in scenarios} == set(HOSTED)
-    assert len({(each.delivery, each.place) for each in scenarios}) == 6 * 3
-    for wanted in ("may_skip", "earlier_run", "history_runs", "drifted", "new_file", "stale", "bad_minute"):
+    assert {each.platform for each in scenarios} == set(PLATFORMS)
+    assert len({(each.delivery, each.place) for each in scenarios}) == 7 * 3
+    for wanted in ("may_skip", "earlier_run", "history_runs", "drifted", "new_file", "stale", "bad_minute", "dead_base"):
         assert any(getattr(each, wanted) for each in scenarios), wanted
     assert {pair for each in scenarios for pair in zip(each.base, each.change, strict=True)} >= {("f", "F"), ("P", "E")}
 
@@ -144,6 +144,16 @@ FLAWS = {
         "false fails",
         Scenario("vapi", bad_minute=(1,), **BROKEN | {"change": "PPP"}),
         [(JudgedCase, "classification", _always(Classification.REGRESSED))],
+    ),
+    "trusts a base that fails everything": (
+        "false passes",
+        Scenario("pytest", dead_base=True, **BROKEN | {"delivery": "checkout"}),
+        [(JudgedCase, "classification", _always(Classification.FAILS_ON_BASE))],
+    ),
+    "gives the command its token": (
+        "leaked keys",
+        Scenario("command", delivery="checkout"),
+        [(context, "child_environment", lambda environment, secrets: environment)],
     ),
     "calls a break flaky": (
         "excuses without evidence",

@@ -111,7 +111,9 @@ def _overspent(seen):
     scenario = seen.scenario
     fillers = max(0, scenario.baseline_runs - 1 - scenario.history_runs) if scenario.place == "push" else 0
     spent = sum(len(run.cases) for run in seen.paid[1:])
-    return spent > (scenario.confirm_runs + fillers) * len(seen.first.cases)
+    # A garbled reply can make the suite look one case larger.
+    size = len(seen.first.cases) + bool(scenario.faults)
+    return spent > (scenario.confirm_runs + fillers) * size
 
 
 def _wrong_write(seen):
