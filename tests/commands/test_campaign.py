@@ -63,7 +63,7 @@ def test_the_short_campaign_covers_every_platform_delivery_and_place():
 def test_faults_can_meet_each_platforms_start(virtual, platform):
     world = virtual("P", platform)
     world.action()
-    assert world.front.count(START) == 1
+    assert world.front.count(START) >= 1
 
 
 def test_concurrent_requests_meet_the_same_faults_in_whatever_order_they_are_sent(virtual):

@@ -124,7 +124,7 @@ class TrialJob:
     def _in_another_ci(self, inputs, history):
         world, scenario = self._world, self._scenario
         if scenario.is_local:
-            self._repository.check_out(world.github.branches["main"])
+            self._repository.check_out(world.github.commit(self._files(scenario.text), branch="change"))
             inputs["base_ref"] = "main" if scenario.can_run_base else None
         self._write(self._files(scenario.text) | ({HISTORY: history} if history else {}))
         if scenario.can_run_base and not scenario.is_local:
