@@ -5,7 +5,7 @@ import pytest
 from tests.support.months import month
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 12))])
 def test_a_month_does_no_harm(seed):
     assert month(seed)[0] == []
 

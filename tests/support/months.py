@@ -189,14 +189,16 @@ class Month:
             edits.append("add")
         edit = self.generator.choice(edits)
         self._event += f" ({edit})"
-        if edit == "rename":
+        # Chatvia's results hold nothing by which a renamed case could be known again.
+        if edit == "rename" and self.setup.platform != "chatvia":
             self._expect_red(self._pull_request(state.renaming(case)))
         elif edit == "add":
             added = replace(self.main.breaking(SIZE), suite=(*state.suite, (SIZE, "A new case")))
             self._expect_red(self._pull_request(added))
         else:
             removed = replace(state, suite=tuple(each for each in state.suite if each[0] != case))
-            job = self._pull_request(removed if edit == "remove" else replace(state, quarantine=name))
+            states = {"remove": removed, "rename": state.renaming(case), "quarantine": replace(state, quarantine=name)}
+            job = self._pull_request(states[edit])
             above_the_fold = job.ran.summary.partition("<details")[0]
             self._harm_if(job.ran.code == 0 and name not in above_the_fold, "green with an unseen edit of the suite")
 
@@ -335,16 +337,20 @@ class Month:
         self.jobs.append(job)
         if not self.setup.store:
             return job
-        self.paid += [run for run in self._own(job.runs) if len({case.name for case in run.cases}) == SIZE]
+        runs = self._own(job.runs)
+        if self.setup.platform != "chatvia":
+            # Further runs are of chosen cases, even where those are all the cases.
+            runs = runs[: 1 if self.paid else BASELINE_RUNS]
+        self.paid += runs
         stored = job.history or self.github.files[self.github.branches[HISTORY_BRANCH]]["history.json"]
         [history] = [each for each in parse_history(stored.encode())[0] if len(each.cases) >= SIZE]
         ids = [run.id for run in history.runs if run.id]
         self._harm_if(len(set(ids)) < len(ids), "a run was counted twice")
         kept = [run.id for run in history.runs if run.extent is Extent.WHOLE]
-        lost = len(kept) != min(KEPT_RUNS, len(self.paid))
+        lost = len(kept) < min(KEPT_RUNS, len(self.paid))
         if not self.runs_base:
             # The runs of one job start together, so the oldest job may have lost any of its own.
-            lost |= not {run.id for run in self.paid[-20:]} <= set(kept)
+            lost |= not {run.id for run in self.paid[-15:]} <= set(kept)
         self._harm_if(whole and lost, "a run was lost")
         # Only what the history still holds can be remembered.
         held = {run.commit for run in history.runs}
