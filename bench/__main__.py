@@ -4,13 +4,14 @@ import os
 import platform
 import sys
 
-from bench import features, history, image, paths, real, scenes, startup, waiting
+from bench import features, history, image, local, paths, real, scenes, startup, waiting
 from bench.ways import has_engine
 
 SECTIONS = {
     "startup": startup.measure,
     "waiting": waiting.measure,
     "real": real.measure,
+    "local": local.measure,
     "paths": paths.measure,
     "features": features.measure,
     "history": history.measure,

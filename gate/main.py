@@ -70,7 +70,7 @@ def main(
             # It brings the simulator, which a real run must never load.
             from gate.commands.demo import demo
 
-            return await demo(log, signals)
+            return await demo(environ, log, signals)
         if command == "init":
             return await init(given | {"github-token": ""}, errors, environ, log, ask, context_for)
         if command == "history":

@@ -1,8 +1,15 @@
-"""`eval-gate demo`: the real gate, over real HTTP, against a simulated Chatvia."""
+"""`eval-gate demo`: the real gate, first against a simulated Chatvia and then on a real repository with pytest."""
 
+import os
+import shlex
+import shutil
+import subprocess
+import sys
 import tempfile
+from collections.abc import Mapping
 from contextlib import chdir
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from gate import stores
@@ -21,6 +28,7 @@ from gate.runtime.log import Log
 from gate.runtime.network import Network
 from gate.runtime.signals import Signals
 from gate.settings.resolve import resolve
+from gate.simulator import shop
 from gate.simulator.agent import Agent
 from gate.simulator.chatvia import Chatvia
 from gate.simulator.server import Server
@@ -56,24 +64,70 @@ _SCENES = (
 )
 
 
-async def demo(log: Log, signals: Signals) -> int:
+_LAST_STORY = (
+    "The real thing: a git repository, pytest, and no history. One line is edited, from 30 days to 14, and a flaky "
+    "test happens to fail too. The flake is excused, and the edit is caught."
+)
+
+
+async def demo(environ: Mapping[str, str], log: Log, signals: Signals) -> int:
     folder = Path(tempfile.mkdtemp(prefix="eval-gate-demo-"))
-    log.line("This demo is simulated: the gate is real, but the platform runs on this machine and nothing is billed.")
+    log.line("The gate in this demo is real. The agents and the hosted platform are simulated, so nothing is billed.")
+    results: dict[str, Result] = {}
+    count = len(_SCENES) + 1
     with chdir(folder):
         files.write(Path(_BASE_FILE), [PROMPT])
         files.write(Path(_HISTORY_FILE), [dump_history((_history(),))])
         for number, scene in enumerate(_SCENES, 1):
             log.line()
-            log.line(f"── {number} of {len(_SCENES)}. {scene.story}")
-            result = await _play(scene, log, signals)
-            files.write(Path(f"{scene.name}.md"), [markdown.render(result, markdown.COMMENT_BYTES)])
-            if result.reason is not scene.expected:
+            log.line(f"── {number} of {count}. {scene.story}")
+            results[scene.name] = await _play(scene, log, signals)
+            if results[scene.name].reason is not scene.expected:
                 return UNDECIDED
     log.line()
+    log.line(f"── {count} of {count}. {_LAST_STORY}")
+    if find_spec("pytest") and shutil.which("git", path=environ.get("PATH")) and os.name != "nt":
+        results["pytest"] = await _play_with_pytest(folder, environ, log, signals)
+        if results["pytest"].reason is not Reason.REGRESSIONS:
+            return UNDECIDED
+    else:
+        log.line("This part was not run. It needs git, and pytest in the gate's own Python, on Linux or macOS.")
+    log.line()
     log.line("The Markdown that each pull request would get:")
-    for scene in _SCENES:
-        log.line(f"  {folder / scene.name}.md")
+    for name, result in results.items():
+        files.write(folder / f"{name}.md", [markdown.render(result, markdown.COMMENT_BYTES)])
+        log.line(f"  {folder / name}.md")
     return PASSED
+
+
+async def _play_with_pytest(folder: Path, environ: Mapping[str, str], log: Log, signals: Signals) -> Result:
+    # The user's own settings for git and pytest have no part in this repository.
+    environment = {
+        "PATH": environ.get("PATH", os.defpath),
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        shop.COUNTS: str(folder),
+    }
+    inputs = {
+        "platform": "pytest",
+        "command": f"{shlex.quote(sys.executable)} -m pytest",
+        "base-ref": "main",
+        "min-pass-rate": "70",
+        "max-regressions": "0",
+    }
+    _make_shop(folder / "shop", environment)
+    with chdir(folder / "shop"):
+        return await _gate(inputs, environment, log, signals)
+
+
+def _make_shop(folder: Path, environment: Mapping[str, str]) -> None:
+    """A repository with one commit, and an edit that is not yet committed."""
+    for name, content in shop.FILES.items():
+        files.write(folder / name, [content])
+    git = ["git", "-c", "user.name=Demo", "-c", "user.email=demo@example.com"]
+    for arguments in (["init", "--initial-branch=main"], ["add", "--all"], ["commit", "--message=Add the agent"]):
+        subprocess.run([*git, *arguments], cwd=folder, env=environment, check=True, capture_output=True)
+    files.write(folder / "agent.py", [shop.FILES["agent.py"].replace(*shop.BREAKING_EDIT)])
 
 
 async def _play(scene: _Scene, log: Log, signals: Signals) -> Result:
@@ -94,10 +148,14 @@ async def _play(scene: _Scene, log: Log, signals: Signals) -> Result:
             "min-pass-rate": "80",
             "max-regressions": "0",
         }
-        settings, redactor = resolve(inputs, {}, in_actions=False), Redactor([])
-        forge = OtherCi(CiContext(in_change=True, private=True))
-        context = Context(settings, forge, stores.choose(settings, forge, redactor, log), Network.of({}), log)
-        return await run(context, redactor, signals)
+        return await _gate(inputs, {}, log, signals)
+
+
+async def _gate(inputs: Mapping[str, str], environment: Mapping[str, str], log: Log, signals: Signals) -> Result:
+    settings, redactor = resolve(inputs, {}, in_actions=False), Redactor([])
+    forge = OtherCi(CiContext(in_change=True, private=True), environment, settings.step.base_ref)
+    store = stores.choose(settings, forge, redactor, log)
+    return await run(Context(settings, forge, store, Network.of({}), log, environment), redactor, signals)
 
 
 def _history() -> SuiteHistory:

@@ -59,13 +59,17 @@ def test_check_finds_wrong_settings_and_a_corrupt_history(virtual):
     assert world.cli("check", history_file=world.write("h.json", "{")).code == 3
 
 
+@pytest.mark.slow
 def test_the_demo_excuses_a_flake_and_catches_an_edit_of_one_line(tmp_path):
     done = eval_gate("demo", TMPDIR=str(tmp_path))
     assert (done.returncode, done.stderr) == (0, "") and "simulated" in done.stdout.splitlines()[0]
-    flake, regression = (Path(path).read_text() for path in re.findall(r"^  (\S+\.md)$", done.stdout, re.MULTILINE))
+    flake, regression, real = (
+        Path(path).read_text() for path in re.findall(r"^  (\S+\.md)$", done.stdout, re.MULTILINE)
+    )
     assert flake.startswith("### ✅") and "Boot sizing · flaky" in flake
     assert regression.startswith("### ❌ Simulated support agent: 1 regression; 18 of 20 passed")
     assert re.search(r"Before:.* \*\*30\*\* days.*\n- \*Now:.* \*\*14\*\* days", regression)
+    assert real.startswith("### ❌ pytest: 1 regression; 6 of 8 passed") and re.search("boot sizing.* flaky", real)
 
 
 def test_start_up_loads_no_more_than_it_needs():

@@ -13,12 +13,10 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
-from pydantic import BaseModel
-
 from gate.model.reason import Finding, GateError, Reason, finding
 from gate.model.run import Case
 from gate.platforms.local import injection
-from gate.platforms.local.results import JsonLines, exit_in_words
+from gate.platforms.local.results import JsonLines, Record, exit_in_words
 from gate.platforms.local.workspace import LocalOptions, Workspace
 from gate.runtime.process import Launch, Process
 
@@ -39,7 +37,7 @@ _OWN_INSTALL = (
 )
 
 
-class _Observation(BaseModel):
+class _Observation(Record):
     """A line that a watcher in the base's Python or Node wrote."""
 
     kind: Literal["leak", "read", "connect", "listen"]
@@ -198,7 +196,7 @@ class Base:
 
     def _project_folders(self) -> Iterator[Path]:
         for folder, _, files in os.walk(self._base_top):
-            if "package.json" in files or "pyproject.toml" in files or self._folder.is_relative_to(folder):
+            if {"package.json", "pyproject.toml"} & set(files) or Path(folder) in (self._base_top, self._folder):
                 yield Path(folder)
 
     def _mirror(self, source: Path, mirror: Path) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from gate.platforms.local import injection
@@ -20,6 +21,9 @@ class Adapter(LocalPlatform):
     )
 
     def equip(self, launch: Launch, folder: Path) -> Launch:
+        # The plugin would take this for a pytest that one of the suite's tests has started.
+        environment = {name: value for name, value in launch.environment.items() if name != "PYTEST_CURRENT_TEST"}
+        launch = replace(launch, environment=environment)
         launch = injection.into_python(launch, f"{_PLUGIN}.py", folder)
         launch = injection.prepend(launch, "PYTEST_PLUGINS", _PLUGIN, ",")
         if not shutil.which("pytest", path=launch.environment.get("PATH", os.defpath)):

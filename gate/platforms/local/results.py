@@ -37,10 +37,13 @@ _Text = Annotated[str | None, BeforeValidator(_as_text)]
 _Amount = Annotated[float, Field(ge=0, le=1e15)]
 
 
-class Row(BaseModel):
-    """One result. The `command` contract is this, without `remark`."""
+class Record(BaseModel):
+    # Built on first use, which keeps it out of a hosted platform's start-up.
+    model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
 
-    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+class Row(Record):
+    """One result. The `command` contract is this, without `remark`."""
 
     id: str = Field(min_length=1, max_length=_LONGEST_TEXT)
     passed: StrictBool | None
@@ -76,7 +79,7 @@ class Row(BaseModel):
         )
 
 
-class Listed(BaseModel):
+class Listed(Record):
     id: str
     name: str | None = None
     lasting_id: str | None = None
@@ -87,19 +90,20 @@ class Listed(BaseModel):
         return Case(self.id, name, Outcome.UNGRADED, lasting_key=self.lasting_id, fingerprint=self.fingerprint)
 
 
-class Listing(BaseModel):
+class Listing(Record):
     """What pytest or promptfoo is about to run. A command that starts its runner twice writes two."""
 
     cases: list[Listed] = []
     left_out: list[str] = []
     """The names of tests that can have no grade."""
+    model: str | None = None
     in_order: bool = False
     """Whether tests hand each other their answers, so that none can run alone."""
     problem: str | None = None
     """Why a part of the suite could not be loaded."""
 
 
-RecordT = TypeVar("RecordT", bound=BaseModel)
+RecordT = TypeVar("RecordT", bound=Record)
 
 
 class JsonLines(Generic[RecordT]):

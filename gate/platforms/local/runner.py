@@ -8,6 +8,7 @@ import tempfile
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -108,7 +109,7 @@ class LocalPlatform(ABC):
     """The remedy for a runner that started without the gate's plugin."""
 
     def __init__(self, target: Target, workspace: Workspace) -> None:
-        options = cast(LocalOptions, target.options)
+        options = self._options = cast(LocalOptions, target.options)
         self.command = options.command or self.default_command
         self.workspace = workspace
         self._base = Base(workspace, replace(options, command=self.command))
@@ -214,7 +215,7 @@ class LocalPlatform(ABC):
     async def _run_base(self, commit: str, keys: list[str]) -> Run:
         assert self._first
         await self._base.open(commit)
-        listed = await self._list_base() if self.lists_cases else {}
+        listed = await self._list_base(commit) if self.lists_cases else {}
         base_cases = tuple(listed.values()) if self.lists_cases else None
         ids = keys
         if self.lists_cases and keys:
@@ -237,13 +238,28 @@ class LocalPlatform(ABC):
             doubt = nothing_passed()
         return replace(run, base_cases=base_cases, doubt=doubt, finding=run.finding and on_the_base(run.finding))
 
-    async def _list_base(self) -> dict[str, Case]:
+    async def _list_base(self, commit: str) -> dict[str, Case]:
         if self._base_listed is None:
-            ended = await self._execute(self._base.launch(self.command), [])
-            if trouble := self._trouble(ended):
-                raise GateError.of(on_the_base(trouble))
-            self._base_listed = under_the_changes_keys(ended.listed, self._listed)
+            self._base_listed = await self._list(self._base, commit)
         return self._base_listed
+
+    async def _list_base_soon(self, commit: str) -> dict[str, Case]:
+        """A set-up can take minutes, and the change's packages are as a rule enough for a list."""
+        if self._options.setup_command:
+            borrowing = Base(self.workspace, LocalOptions(self.command))
+            try:
+                with suppress(GateError):
+                    return await self._list(borrowing, commit)
+            finally:
+                await borrowing.close()
+        return await self._list_base(commit)
+
+    async def _list(self, base: Base, commit: str) -> dict[str, Case]:
+        await base.open(commit)
+        ended = await self._execute(base.launch(self.command), [])
+        if trouble := self._trouble(ended):
+            raise GateError.of(on_the_base(trouble))
+        return under_the_changes_keys(ended.listed, self._listed)
 
     async def _with_base_cases(self, run: Run) -> Run:
         """A change must not get past the gate by deleting the case that it broke. Listing the base costs no run."""
@@ -256,8 +272,7 @@ class LocalPlatform(ABC):
         why = "A command cannot list its cases."
         if self.lists_cases:
             try:
-                await self._base.open(commit)
-                return replace(run, base_cases=tuple((await self._list_base()).values()))
+                return replace(run, base_cases=tuple((await self._list_base_soon(commit)).values()))
             except GateError as error:
                 if error.reason is Reason.INTERRUPTED:
                     raise
@@ -322,7 +337,8 @@ class LocalPlatform(ABC):
         elif not trouble and not run.total and not self._first:
             trouble = finding(Reason.EMPTY_SUITE, cause="The command gave no results.", remedy=self.if_empty)
             trouble = replace(trouble, said=self.workspace.quote(ended.output))
-        return replace(run, finished=True, finding=trouble)
+        model = next((listing.model for listing in ended.listings), None)
+        return replace(run, finished=True, finding=trouble, model=model)
 
     def _trouble(self, ended: _Written) -> Finding | None:
         if problems := [listing.problem for listing in ended.listings if listing.problem]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import time
 
@@ -9,6 +10,8 @@ import pytest
 
 from gate.platforms.local.results import MOST_BYTES
 from tests.real.process import wait_for
+from tests.support.git import Origin
+from tests.support.world import ROOT
 
 COPY = 'cp results.jsonl "$EVAL_GATE_RESULTS"'
 PASSING = """echo '{"id": "a", "passed": true}' >> "$EVAL_GATE_RESULTS" """
@@ -32,7 +35,7 @@ def test_a_results_file_as_scripts_write_it(script):
         '\ufeff{"id": 1, "passed": true, "name": "Rückgabe", "answer": {"days": 30}, "tokens": 12.0, "other": 1}',
         "",
         '  {"id": "b", "passed": false, "reason": "a\u2028b", "latency_ms": NaN, "remark": "@everyone"}  ',
-        '{"id": "c", "passed": NaN}',
+        '{"id": "c", "passed": NaN, "answer": "half an emoji \\ud83d", "question": "\\ud83d"}',
     ]
     gated = gate_on(script, "\r\n".join(lines).encode())
     assert gated.grades == {"Rückgabe": "passed", "b": "failed", "c": "ungraded"}
@@ -145,7 +148,40 @@ def test_the_output_is_outside_text(real, details):
     assert all(line.startswith("::error title=Agent Eval Gate::") for line in commands)
 
 
+def test_a_forks_pull_request_is_gated_from_a_checkout_of_one_commit(real):
+    world = real()
+    origin = Origin(world)
+    origin.commit({"evals.sh": "sh agent.sh; " + PASSING.replace('"a"', '"b"'), "agent.sh": PASSING})
+    head = origin.commit({"agent.sh": PASSING.replace("true", "false")}, branch="change")
+    origin.pull_request(head, head_repository="guest/shop")
+    world.github.denied.add("pull-requests: write")
+    ran = world.native(platform="command", command="sh evals.sh", max_regressions=0, min_pass_rate=50)
+    assert ran.outcome == (1, "fail", "regressions")
+    assert "1 regression" in ran.summary
+
+
 def test_the_container_action_names_the_native_one(real):
     ran = real().action(platform="pytest", agent_id=None, api_key=None, base_url=None)
     assert ran.outcome == (2, "inconclusive", "bad-settings")
     assert "/native" in ran.log
+
+
+@pytest.mark.slow
+def test_the_manuals_example_gates_a_pydantic_evals_dataset(full_pytest):
+    project = full_pytest
+    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/platforms/command.md").read_text(), re.DOTALL)
+    answers = {"returns": "30 days", "shipping": "free", "hours": "9 to 5", "unknown": "?"}
+    cases = [{"name": topic, "inputs": topic, "expected_output": text} for topic, text in answers.items()]
+    del answers["unknown"]
+    project.commit(
+        {
+            "evals.py": example,
+            "agent.py": f"def answer(topic): return {answers}[topic]",
+            "cases.yaml": json.dumps({"name": "shop", "cases": cases, "evaluators": ["EqualsExpected"]}),
+        }
+    )
+    project.replace("agent.py", "30 days", "14 days")
+    gated = project.compare(platform="command", command="python evals.py")
+    assert gated.grades == {"returns": "failed", "shipping": "passed", "hours": "passed", "unknown": "ungraded"}
+    assert gated.outcome == ("fail", "regressions")
+    assert gated.cases["returns"]["base_answer"] == "30 days"

@@ -144,6 +144,7 @@ def test_a_run_that_a_refused_key_cuts_short_is_never_green(promptfoo):
         gated = promptfoo.gate(command="promptfoo eval -j 1", min_pass_rate=0)
     assert gated.outcome == ("inconclusive", "command-failed")
     assert gated.suite["run"]["missing"] == 5
+    assert gated.suite["run"]["model"].endswith("model")
 
 
 @pytest.mark.parametrize(

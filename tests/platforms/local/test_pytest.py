@@ -156,6 +156,7 @@ def test_the_plugin_survives_the_commands_own_variables(full_pytest, command):
 def test_a_pytest_that_a_test_starts_is_no_part_of_the_suite(plain_pytest):
     outer = "import subprocess\ndef test_outer(): assert subprocess.run(['pytest', 'inner.py']).returncode == 1"
     plain_pytest.write({"test_shop.py": outer, "inner.py": "def test_inner(): assert False"})
+    plain_pytest.environment["PYTEST_CURRENT_TEST"] = "a test that starts the gate"
     assert plain_pytest.gate().grades == {"test_outer": "passed"}
 
 

@@ -21,7 +21,7 @@ from typing import Any
 
 import pytest
 
-LONGEST_TEXT = 20_000
+LONGEST_TEXT = 30_000
 DEEPEST_VALUE = 8
 TEXTS = ("question", "expected", "answer")
 NUMBERS = ("tokens", "latency_ms")

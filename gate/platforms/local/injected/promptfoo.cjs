@@ -5,7 +5,7 @@ const crypto = require("node:crypto");
 const fs = require("node:fs");
 
 const { EVAL_GATE_RESULTS, EVAL_GATE_PLAN, EVAL_GATE_CASES } = process.env;
-const LONGEST_TEXT = 20000;
+const LONGEST_TEXT = 30000;
 const PROVIDER_ERROR = 2;
 
 /** For each test that is run, its cells by column. A test carries its place in this list in its metadata. */
@@ -43,12 +43,19 @@ function beforeAll({ suite }) {
   append(EVAL_GATE_PLAN, {
     cases: graded.map(({ id, name, fingerprint }) => ({ id, name, fingerprint })),
     left_out: cells.filter((cell) => !cell.graded).map((cell) => cell.name),
+    model: modelOf(suite),
     in_order:
       tests.some(({ test }) => test.options?.storeOutputAs) ||
       suite.prompts.some((prompt) => /\b_conversation\b/.test(prompt.raw)),
   });
   const whole = () => tests.map(({ test, cells }) => tagged(test, cells));
   return { suite: { ...suite, tests: EVAL_GATE_CASES ? chosenOf(graded) : whole(), scenarios: [] } };
+}
+
+/** Other providers are paths and addresses, which can hold a secret. */
+function modelOf(suite) {
+  const ids = suite.providers.map((provider) => provider.id());
+  return ids.filter((id) => /^(?!(exec|python|golang|ruby):)[\w-]+:\w[\w.:/-]*$/.test(id)).join(", ") || null;
 }
 
 function chosenOf(cells) {
