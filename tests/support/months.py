@@ -37,7 +37,7 @@ class Setup:
     """Whether one case fails every tenth run."""
 
 
-_SETUPS = [
+SETUPS = [
     *(
         Setup(platform, "deployed", store)
         for platform in ("chatvia", "elevenlabs")
@@ -109,7 +109,8 @@ class Month:
         """The result that some cases have whatever the prompt, and `_trouble_ends` is the first run without."""
         self._trouble_ends = 0
 
-    def play(self):
+    def play(self, days=None):
+        """`days` names the events. Without it they are drawn."""
         events = {
             self.push: 3,
             self.overlap: 2,
@@ -131,10 +132,11 @@ class Month:
         }
         self.github.commit(self._edit(self.main), branch="main")
         self.push()
-        for event in self.generator.choices(list(events), list(events.values()), k=DAYS):
-            self.events[event.__name__] += 1
-            self._event = event.__name__
-            event()
+        drawn = self.generator.choices(list(events), list(events.values()), k=DAYS)
+        for name in days or [event.__name__ for event in drawn]:
+            self.events[name] += 1
+            self._event = name
+            getattr(self, name)()
 
     @property
     def runs_base(self):
@@ -422,13 +424,13 @@ class Month:
         return json.dumps({"suites": [suite, *second]})
 
 
-def month(seed, setup=None):
+def month(seed, setup=None, days=None):
     """The harms of one seeded month, and how often each event came."""
     generator = random.Random(seed)
-    setup = setup or replace(_SETUPS[seed % len(_SETUPS)], flaky=generator.random() < 0.5)
+    setup = setup or replace(SETUPS[seed % len(SETUPS)], flaky=generator.random() < 0.5)
     with virtual_world(setup.platform) as world:
         played = Month(world, setup, generator)
-        played.play()
+        played.play(days)
     return played.harms, played.events
 
 
