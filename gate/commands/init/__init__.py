@@ -15,7 +15,7 @@ from gate.commands.context import Context
 from gate.commands.errors import collecting, show_findings
 from gate.commands.init.project import Project, Setup
 from gate.forge.git import GitFailed, Repository
-from gate.forge.github.workflow import JOB, Workflow
+from gate.forge.github.workflow import GITEA_CHECK, JOB, Workflow
 from gate.forge.interface import ForgeError
 from gate.model.reason import PASSED, Finding, GateError, Reason
 from gate.model.text import plural
@@ -287,7 +287,7 @@ def _left_to_do(workflow: Workflow, branch: str) -> Iterator[str]:
         yield "Give the staging agent the live agent's model, sources and cases, and turn its auto-run off."
     starts_history = " Its first job starts the history." if workflow.history_of else ""
     yield f"Push the workflow to {branch}.{starts_history}"
-    yield f"Require the status check `{JOB}` under Settings → Rules → Rulesets."
+    yield f"Require the status check `{JOB}` under Settings → Rules → Rulesets. On Gitea it is `{GITEA_CHECK}`."
 
 
 def _cost(workflow: Workflow, settings: Settings) -> Iterator[str]:

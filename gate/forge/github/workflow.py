@@ -7,7 +7,8 @@ from typing import Any
 
 import yaml
 
-JOB = "evals"
+NAME, JOB = "Agent evals", "evals"
+GITEA_CHECK = f"{NAME} / {JOB} (pull_request)"
 _SETUP_STEPS: dict[str, tuple[str, dict[str, object]]] = {
     "node": ("actions/setup-node@v6", {"node-version": 24}),
     "python": ("actions/setup-python@v6", {"python-version": "3.13"}),
@@ -33,7 +34,7 @@ class Workflow:
 
     def render(self) -> str:
         job = {"runs-on": "ubuntu-latest", **self._queue(), "steps": [*self._setup_steps(), self._gate_step()]}
-        document = {"name": "Agent evals", "on": self._events(), "permissions": self._permissions(), "jobs": {JOB: job}}
+        document = {"name": NAME, "on": self._events(), "permissions": self._permissions(), "jobs": {JOB: job}}
         text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10_000)
         # PyYAML quotes the key, which YAML 1.1 would read as true.
         return text.replace("\n'on':", "\non:", 1)
