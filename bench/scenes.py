@@ -7,7 +7,7 @@ import time
 from statistics import median
 
 from bench.harness import run, table, uncapped, world_of
-from bench.ways import CHECKOUT, Container, docker, install_libraries, source, ways
+from bench.ways import Container, docker, install_libraries, source, ways
 from gate.simulator.agent import Agent
 from tests.support.world import cases
 
@@ -66,7 +66,7 @@ def measure():
 def overheads():
     first, cli = ways()[0], ways()[-1]
     works = {
-        "The native action's install": lambda: install_libraries(source(CHECKOUT)),
+        "The native action's install": lambda: install_libraries(source()),
         "`eval-gate demo`": lambda: _demo(cli),
     }
     if isinstance(first, Container):

@@ -1,12 +1,16 @@
-"""From the process's start to its first request, and to the request that starts the run, beside an earlier commit."""
+"""From the process's start to its first request and to the request that starts the run, and the time of `init`."""
 
+import subprocess
+import tempfile
+import time
+from pathlib import Path
 from statistics import median
 
 from bench.harness import run, table, world_of
-from bench.ways import CHECKOUT, container, has_engine, source, ways_at
+from bench.ways import SCRIPT, container, has_engine, ways
+from tools.examples import SAMPLES, make_repository
 
-BASELINE = "909ee69"
-PAIRS = 21
+TRIALS = 11
 
 
 def trial(way):
@@ -18,31 +22,27 @@ def trial(way):
         return world.front.times[0] - began, world.front.times[methods.index("POST")] - began
 
 
-def row(old, new):
-    times = {old: [], new: []}
-    order = [old, new]
-    for _ in range(PAIRS):
-        for way in order:
-            times[way].append(trial(way))
-        order.reverse()
-    cells = [new.name]
-    for moment in (0, 1):
-        before, now = ([each[moment] for each in times[way]] for way in (old, new))
-        ratio = median(ours / theirs for ours, theirs in zip(now, before, strict=True))
-        cells += [f"{median(before) * 1000:.0f} ms", f"{median(now) * 1000:.0f} ms", f"{ratio:.2f}"]
-    return cells
+def row(way):
+    moments = zip(*(trial(way) for _ in range(TRIALS)), strict=True)
+    return [way.name, *(f"{median(times) * 1000:.0f} ms" for times in moments)]
 
 
-def ways_of(commit):
-    released = [container("released image", commit, "--build-arg=BYTECODE=1")] if has_engine() else []
-    return [*released, *ways_at(commit)]
+def init_row(size):
+    others = {f"src/{number // 100}/module_{number}.py": "" for number in range(size)}
+    times = []
+    with tempfile.TemporaryDirectory() as folder:
+        make_repository(Path(folder), SAMPLES["pytest"][0] | others)
+        subprocess.run(["git", "add", "."], cwd=folder, check=True)
+        for _ in range(3):
+            began = time.time()
+            subprocess.run([ways()[-1].python, "-I", "-c", SCRIPT, "init"], cwd=folder, check=True, capture_output=True)
+            times.append(time.time() - began)
+            Path(folder, ".github/workflows/evals.yml").unlink()
+    return [f"{size:,}", f"{median(times):.2f} s"]
 
 
 def measure():
-    try:
-        source(BASELINE)
-    except LookupError as error:
-        print(f"Skipped: {error}. Run `git fetch --unshallow`.")
-        return
-    header = ["Way", f"First request: {BASELINE}", "now", "Ratio", f"Run started: {BASELINE}", "now", "Ratio"]
-    table(header, map(row, ways_of(BASELINE), ways_of(CHECKOUT)))
+    released = [container("released image", "--build-arg=BYTECODE=1")] if has_engine() else []
+    table(["Way", "First request", "Run started"], map(row, [*released, *ways()]))
+    print()
+    table(["Files in the repository", "`eval-gate init`"], map(init_row, (100, 10_000, 100_000)))

@@ -1,4 +1,4 @@
-"""The three ways in, each installed as its users have it, from this checkout or from an earlier commit."""
+"""The three ways in, each installed as its users have it."""
 
 import json
 import os
@@ -13,10 +13,8 @@ from pathlib import Path
 
 from tests.support.world import ROOT
 
-CHECKOUT = "checkout"
-"""Stands for a commit, and means the files as they are now."""
 _SCRATCH = tempfile.TemporaryDirectory(prefix="bench-")
-_SCRIPT = "from gate.cli import command; command()"
+SCRIPT = "from gate.cli import command; command()"
 
 
 class Way:
@@ -52,7 +50,6 @@ class Native(Way):
 
     def command(self, world, inputs):
         variables = world.environment(inputs)
-        # Earlier commits read the INPUT_ variables, and this one reads the JSON.
         variables["EVAL_GATE_INPUTS"] = json.dumps(_inputs_in(variables))
         return [self.python, "-I", "-B", "-u", self.tree / "entrypoint.py"], variables
 
@@ -69,39 +66,28 @@ class Cli(Way):
         job = {name: value for name, value in variables.items() if not name.startswith("INPUT_")}
         argv, key = world.flags("run", inputs)
         token = {"GITHUB_TOKEN": variables["INPUT_GITHUB-TOKEN"]}
-        return [self.python, "-I", "-u", "-c", _SCRIPT, *argv], job | key | token
-
-
-def ways():
-    return ways_at(CHECKOUT)
+        return [self.python, "-I", "-u", "-c", SCRIPT, *argv], job | key | token
 
 
 @cache
-def ways_at(commit):
+def ways():
     """Without a container engine there are only two."""
-    tree = source(commit)
-    containers = [container("container", commit)] if has_engine() else []
+    tree = source()
+    containers = [container("container")] if has_engine() else []
     return [*containers, Native(tree, install_libraries(tree)), _cli(tree)]
 
 
-def container(name, commit, *options):
-    image = f"bench-{name.split()[0]}-{commit}"
-    docker("build", "-t", image, *options, source(commit))
+def container(name, *options):
+    image = f"bench-{name.split()[0]}"
+    docker("build", "-t", image, *options, source())
     return Container(name, image)
 
 
 @cache
-def source(commit):
-    """A copy without bytecode. Raises a LookupError if the history lacks the commit."""
-    tree = Path(_SCRATCH.name, commit)
-    if commit == CHECKOUT:
-        return shutil.copytree(ROOT, tree, ignore=shutil.ignore_patterns(".venv*", ".git", ".*cache", "__pycache__"))
-    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        raise LookupError(f"the git history lacks commit {commit}")
-    tree.mkdir()
-    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=tree, check=True)
-    return tree
+def source():
+    """A copy without bytecode."""
+    ignored = shutil.ignore_patterns(".venv*", ".git", ".*cache", "__pycache__")
+    return shutil.copytree(ROOT, Path(_SCRATCH.name, "checkout"), ignore=ignored)
 
 
 def install_libraries(tree):
