@@ -32,8 +32,9 @@ class Servers:
         return self.mastra.create_dataset([Case(f"Case {number}", sleep_seconds=sleep) for number in range(size)])
 
     def end_of_run(self, dataset):
-        """By the server's own record, which has milliseconds."""
-        return datetime.fromisoformat(self.mastra.experiments(dataset)[0]["completedAt"]).timestamp()
+        """When the server stored the last result. `completedAt` would not do, since the gate itself ends its runs."""
+        results = self.mastra.results(dataset, self.mastra.experiments(dataset)[0]["id"])
+        return max(datetime.fromisoformat(result["createdAt"]) for result in results).timestamp()
 
     def recipe(self, dataset):
         experiment = self.mastra.start_experiment(dataset)
