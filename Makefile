@@ -5,7 +5,8 @@ RUN_LOCKS := requirements/run-pydantic.txt requirements/run-rest.txt
 
 .PHONY: demo test test-slow real-servers lint generate lock bench simulate mutate campaign openapi pictures
 
-demo: .venv/run.done
+# Its last scene needs pytest.
+demo: .venv/dev.done
 	@$(BIN)/python -m gate demo
 
 # Many tests wait on a subprocess or a socket, so more workers than cores pay off.
