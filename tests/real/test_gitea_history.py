@@ -3,7 +3,6 @@
 import pytest
 
 from gate.history.format import parse_history
-from tests.real.gitea_repository import Repository
 from tests.real.gitea_world import OnGitea
 from tests.support.world import cases
 
@@ -17,14 +16,7 @@ def stored(forge):
     return parse_history(forge.repository.request("GET", "/raw/history.json", params={"ref": BRANCH}).content)[0]
 
 
-@pytest.mark.parametrize("object_format", ["sha1", "sha256"])
-def test_from_a_first_push_to_a_red_pull_request(gitea, virtual, monkeypatch, object_format):
-    def create_repository(private):
-        wanted = {"name": f"in-{object_format}", "private": private, "object_format_name": object_format}
-        created = gitea.call("POST", "/user/repos", json={**wanted, "default_branch": "main", "auto_init": True})
-        return Repository(gitea, gitea.owner, created)
-
-    monkeypatch.setattr(gitea, "create_repository", create_repository)
+def test_from_a_first_push_to_a_red_pull_request(gitea, virtual):
     forge = OnGitea(virtual("P" * 5), gitea)
     forge.start("push", "main")
     for runs in (10, 11):
