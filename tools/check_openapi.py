@@ -86,6 +86,8 @@ class Description:
             yield from (f"request lacks {name}" for name in set(schema.get("required", ())) - request.json.keys())
         if str(reply.status) not in operation["responses"]:
             yield f"undeclared status {reply.status}"
+        elif "raw" in request.headers.get("Accept", ""):
+            return
         elif content := self.resolve(operation["responses"][str(reply.status)]).get("content"):
             yield from self.misfits(reply.data, content["application/json"]["schema"], "reply")
 

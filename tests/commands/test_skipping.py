@@ -3,6 +3,7 @@
 import pytest
 
 from gate.simulator.agent import Agent, error
+from tests.support.github import REPOSITORY, Submodule, Symlink
 from tests.support.repository import Repository
 from tests.support.world import AGENT, cases
 
@@ -80,3 +81,110 @@ def test_each_suite_of_a_config_has_its_own(repository):
 def test_outside_actions_the_flag_is_refused(virtual):
     ran = virtual().cli(paths="agent/**")
     assert ran.code == 2 and "base-ref" in ran.log
+
+
+def reason(repository, change, main=(), **inputs):
+    repository.github.commit(main, branch="main")
+    return repository.pull_request(change, **inputs).reason
+
+
+RAN, SKIP = "below-threshold", "paths-unchanged"
+
+
+@pytest.mark.parametrize(
+    "glob",
+    [
+        "*.@(md|json)",
+        "agent/!(docs)/**",
+        "agent/** # the prompts",
+        "agent/** #prompts",
+        "agent/** tools/**",
+        "agent/[!_]*",
+        "^agent/.*$",
+        "../agent/**",
+        "agent//*.md",
+        "'agent/**",
+        "agent/\u200b**",
+        "**\n! docs",
+    ],
+)
+def test_a_glob_that_would_be_misread_is_refused(repository, glob):
+    assert reason(repository, {"agent/a.md": "A"}, paths=glob) == "bad-settings"
+
+
+@pytest.mark.parametrize(
+    ("glob", "file"),
+    [
+        ("src/routes/+server.ts", "src/routes/+server.ts"),
+        ("**/+server.ts", "src/+server.ts"),
+        ("+page.ts", "+page.ts"),
+        ("c++/**", "c++/a.cc"),
+        ("app/[id]/*.tsx?", "app/[id]/route.ts"),
+        ("app/(chat)/[...slug]/[user-id]", "app/(chat)/[...slug]/[user-id]/a.ts"),
+        ("app/[[...all]]/**", "app/[[...all]]/a.ts"),
+        ("what?.md", "what?.md"),
+        ("prompt-?.md", "prompt-2.md"),
+        ("my prompts/caf\u00e9.md", "my prompts/cafe\u0301.md"),
+        ("\ufeffagent/**", "agent/a.md"),
+        ("./", "a.md"),
+    ],
+)
+def test_a_name_always_matches_itself(repository, glob, file):
+    assert reason(repository, {file: "A"}, paths=glob) == RAN
+
+
+@pytest.mark.parametrize("glob", ["agent/**", "code/agent/**"])
+def test_globs_count_from_the_repository_or_from_the_workspace(repository, glob):
+    (repository.world.workspace / "code/.git").mkdir(parents=True)
+    assert [reason(repository, {file: "A"}, paths=glob) for file in ("agent/a.md", "docs/a.md")] == [RAN, SKIP]
+
+
+@pytest.mark.parametrize(
+    ("glob", "expected"),
+    [("vendor/agent/prompts/**", RAN), ("**/*.md", RAN), ("*/*/a.md", RAN), ("vendor/other/**", SKIP), ("*.md", SKIP)],
+)
+def test_a_bumped_submodule_may_have_changed_any_file_in_it(repository, glob, expected):
+    old, new = (Submodule(repository.github.commit(parents=[])) for _ in range(2))
+    assert reason(repository, {"vendor/agent": new}, {"vendor/agent": old}, paths=glob) == expected
+
+
+@pytest.mark.parametrize(
+    ("link", "target", "change", "expected"),
+    [
+        ("agent/a.md", "../shared/a.md", {"shared/a.md": "B"}, RAN),
+        ("agent/a.md", "../shared/a.md", {"shared/b.md": "B"}, SKIP),
+        ("agent", "shared", {"shared/deep/b.md": "B"}, RAN),
+        ("agent", "shared", {"shared/b.png": "B"}, SKIP),
+        ("agent", "shared", {"agent": Symlink("other")}, RAN),
+        ("agent/lib", "../shared", {"agent/lib": None}, RAN),
+        ("agent/top", "..", {"b.md": "B"}, RAN),
+        ("loop", "loop", {"b.md": "B"}, SKIP),
+    ],
+)
+def test_a_file_counts_under_every_name_that_a_link_gives_it(repository, link, target, change, expected):
+    main = {"shared/a.md": "A", link: Symlink(target)}
+    assert reason(repository, change, main, paths="agent/**/*.md") == expected
+
+
+def test_links_that_cannot_be_listed_run(repository):
+    repository.world.github_front.edit("/git/trees", lambda reply: reply.update(truncated=True))
+    assert reason(repository, {"docs/a.md": "A"}) == RAN
+
+
+OWN, OTHER = ".github/workflows/evals.yml", ".github/workflows/lint.yml"
+
+
+@pytest.mark.parametrize(
+    ("own_text", "changed", "expected"),
+    [
+        ("jobs: {}", OWN, RAN),
+        ("jobs: {}", OTHER, SKIP),
+        (f"jobs: {{evals: {{uses: ./{OTHER}}}}}", OTHER, RAN),
+        ("steps: [{uses: ./ci/evals}]", "ci/evals/action.yml", RAN),
+        (None, OTHER, RAN),
+    ],
+)
+def test_an_edit_of_what_defines_the_job_runs(repository, own_text, changed, expected):
+    if own_text:
+        repository.world.env["GITHUB_WORKFLOW_REF"] = f"{REPOSITORY}/{OWN}@refs/pull/7/merge"
+    assert reason(repository, {changed: "edited: true"}, {OWN: own_text}) == expected

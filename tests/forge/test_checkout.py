@@ -4,6 +4,7 @@ import json
 import shlex
 import shutil
 import sys
+import threading
 
 import pytest
 
@@ -104,6 +105,21 @@ def test_a_base_that_cannot_be_fetched_excuses_nothing(project, origin):
     shutil.rmtree(origin.top)
     ran = project.job()
     assert (ran.code, snapshot(project.temp)) == (3, {}) and "could not be fetched" in ran.summary
+
+
+def test_a_fetch_that_hangs_ends_with_the_step_and_leaves_nothing(project, origin):
+    world, ended = project.world, threading.Event()
+    origin.pull_request(origin.commit({PROMPT: BAD}, branch="change"))
+    world.github.prefix = "/api/v3"
+
+    def hang(request, app):
+        ended.wait(30)
+        raise ConnectionResetError
+
+    world.github_front.fault("/info/refs", hang)
+    ran = project.job(timeout=6)
+    ended.set()
+    assert (ran.code, world.github_front.count("/info/refs"), snapshot(project.temp)) == (3, 1, {})
 
 
 def test_a_partial_clone_lends_the_base_nothing(project, origin):

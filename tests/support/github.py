@@ -313,7 +313,7 @@ class GitHub(github_branch.BranchWrites):
         return Reply(200, self.runs[int(run_id)]) if int(run_id) in self.runs else error(404, "Not Found")
 
     def _artifact(self, artifact_id):
-        return next((each for each in self.artifacts if each["listed"]["id"] == int(artifact_id)), None)
+        return next((each for each in self.artifacts if str(each["listed"]["id"]) == artifact_id), None)
 
     def _resolve(self, ref):
         return ref if ref in self.parents else self.branches.get(ref.removeprefix("refs/heads/"))
