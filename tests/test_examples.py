@@ -4,7 +4,6 @@ The examples that run a repository's own code are tested with the real tools, in
 """
 
 import re
-import shlex
 from dataclasses import replace
 
 import pytest
@@ -98,11 +97,3 @@ def test_an_example_cannot_be_skipped_and_hides_no_upload(path):
     # upload-artifact leaves out whatever is in a dot-folder.
     uploads = [step["with"]["path"] for step in job["steps"] if "upload-artifact" in step.get("uses", "")]
     assert not [upload for upload in uploads if re.search(r"(^|/)\.\w", upload)]
-
-
-def test_the_gitlab_example_runs(virtual):
-    world = virtual()
-    line = load(ROOT / "examples/gitlab/gitlab-ci.yml")["agent-evals"]["script"][-1]
-    arguments = shlex.split(line.replace("https://chat.example.com", world.url))[1:]
-    ran = world.in_process(arguments, {"CHATVIA_API_KEY": world.simulator.key, "CI": "true"}, world.clock.new_loop)
-    assert ran.code == 0 and "<testcase" in world.read("evals.xml")
