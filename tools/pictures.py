@@ -1,9 +1,11 @@
 """Pictures of real comments on a real Gitea. Needs `make real-servers` and Chromium.
 
 Writes docs/report.png, and every kind of report in both themes and at two widths to .cache/pictures/.
+With the names of scenes as arguments, it plays only those.
 """
 
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -39,13 +41,15 @@ def photograph(browser, name, address):
 
 def main():
     FOLDER.mkdir(parents=True, exist_ok=True)
+    scenes = [scene for scene in SCENES if scene.__name__ in sys.argv[1:]] or SCENES
     with running_gitea() as gitea:
-        addresses = {scene.__name__: pull_request_of(scene, gitea) for scene in SCENES}
+        addresses = {scene.__name__: pull_request_of(scene, gitea) for scene in scenes}
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
             for name, address in addresses.items():
                 photograph(browser, name, address)
-    shutil.copy(FOLDER / "regression-desktop-light.png", ROOT / "docs/report.png")
+    if "regression" in addresses:
+        shutil.copy(FOLDER / "regression-desktop-light.png", ROOT / "docs/report.png")
     print(FOLDER)
 
 
