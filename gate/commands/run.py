@@ -2,8 +2,10 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 
 from gate import platforms
+from gate.commands.base_settings import changed_settings
 from gate.commands.commits import refuse_unsafe_checkout
 from gate.commands.context import Context
 from gate.commands.errors import collecting, saving
@@ -11,15 +13,21 @@ from gate.commands.publish import publish
 from gate.commands.skipping import is_skipped
 from gate.commands.suite import check_suite
 from gate.forge.interface import PublishOptions
+from gate.history.model import SuiteHistory
 from gate.model.policy import Policy
 from gate.model.reason import Finding, GateError, Reason, finding
 from gate.model.target import Subject
 from gate.model.text import Redactor
-from gate.report.result import Result, Skip, SuiteResult
+from gate.platforms.interface import Platform
+from gate.report.result import Result, Skip, SuiteResult, with_changed_settings
 from gate.rules.judge import Judgement
+from gate.runtime.deadline import background
 from gate.runtime.signals import Signals
 from gate.settings.declarations import Settings, Suite
 from gate.stores.artifacts import upload_name
+
+_SETTINGS_SECONDS = 2
+"""The longest wait, after the runs, for the base's settings, which are only shown."""
 
 
 async def run(context: Context, redactor: Redactor, signals: Signals) -> Result:
@@ -48,13 +56,25 @@ async def _check_suites(context: Context) -> list[SuiteResult]:
     await refuse_unsafe_checkout(needed, context)
     targets = [(suite.platform, suite.target) for suite in needed]
     async with platforms.connect(targets, context.network, context.workspace) as adapters:
-        checks = (check_suite(suite, adapter, context) for suite, adapter in zip(needed, adapters, strict=True))
+        checks = (_check(suite, adapter, context) for suite, adapter in zip(needed, adapters, strict=True))
         checked = await asyncio.gather(*checks)
     if new_runs := {result.name: runs for result, runs in checked if runs is not None}:
         with saving("The history", context.log):
             await context.store.save(await context.history, new_runs)
     results = {result.name: result for result, _ in checked}
     return [results.get(suite.title) or await _skipped(suite, context) for suite in suites]
+
+
+async def _check(suite: Suite, platform: Platform, context: Context) -> tuple[SuiteResult, SuiteHistory | None]:
+    if context.settings.step.comment_mode == "never":
+        # Such a step asks the forge only what its verdict needs.
+        return await check_suite(suite, platform, context)
+    reading = background(changed_settings(suite, context))
+    result, new_runs = await check_suite(suite, platform, context)
+    with suppress(TimeoutError):
+        changed = await asyncio.wait_for(reading, _SETTINGS_SECONDS if result.judgement.cases else 0)
+        result = with_changed_settings(result, changed.before, changed.policy)
+    return result, new_runs
 
 
 async def _skipped(suite: Suite, context: Context) -> SuiteResult:

@@ -214,8 +214,8 @@ class Reason(Enum):
     TOO_LITTLE_EVIDENCE = (
         UNDECIDED,
         "a case may have broken",
-        "A case that always passed now always fails, but there are too few runs to rule out chance.",
-        "Fix the case if it is broken. For a firm verdict, set `baseline-runs: 10` or more, or raise `confirm-runs`.",
+        "A failing case may have broken, but there are too few runs to tell that from chance.",
+        "Fix the case if it is broken. To be sure, raise `confirm-runs`, or `baseline-runs` for a longer history.",
     )
     BASE_UNSETTLED = (
         UNDECIDED,

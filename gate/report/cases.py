@@ -10,7 +10,7 @@ from gate.model.run import Case, Outcome
 from gate.model.text import one_line, plural
 from gate.report.result import SuiteResult
 from gate.report.text import Quote, base_branch, base_revision, seconds
-from gate.rules.classify import Classification, JudgedCase
+from gate.rules.classify import UNDER_SUSPICION, Classification, JudgedCase
 from gate.rules.evidence import Comparison
 
 
@@ -123,7 +123,7 @@ def evidence(judged: JudgedCase, comparison: Comparison, quote: Quote) -> str | 
         parts.append(f"failing on {branch}" + (f" since commit {quote(record.since[:7])}" if record.since else ""))
         history = Tally()
     tallies = {f"on {branch}": history, f"with {base_revision(comparison)}": judged.base_tally}
-    if history.runs or judged.on_base or judged.repeats:
+    if history.runs or judged.on_base or judged.repeats or judged.classification in UNDER_SUSPICION:
         tallies["here"] = judged.tally
     counted = [(place, tally) for place, tally in tallies.items() if tally.runs]
     for index, (place, tally) in enumerate(counted):

@@ -103,6 +103,7 @@ def _suite_changes(changes: SuiteChanges) -> dict[str, object]:
         "edited": changes.edited,
         "quarantined": changes.quarantined,
         "model": changes.model,
+        "settings": changes.settings,
         "min_pass_rate": [float(rate) for rate in changes.min_pass_rate] if changes.min_pass_rate else None,
     }
 

@@ -85,10 +85,12 @@ class _Section:
         self._top = [lead, *causes, *notices, *self._what_to_do()]
         changes = bullets(suite.changes(checked, prose))
         self._changes = [f"#### {suite.SUITE_CHANGED}", changes] if changes else []
+        line = suite.quarantine_line(checked)
+        self._paste = [suite.PASTE_QUARANTINE, block(line, language="yaml")] if line else []
         self._news = list(suite.good_news(checked, prose))
         self._facts = self._run_facts()
         self.is_quiet = self._folds_cases and not any(notices) and not changes
-        self.least_room = size([*self._top, *self._changes, *self._news, *self._facts]) + _FRAME_BYTES
+        self.least_room = size([*self._top, *self._paste, *self._changes, *self._news, *self._facts]) + _FRAME_BYTES
 
     def fit(self, room: int) -> list[str]:
         """Empty if it needs more than `room` even without its cases."""
@@ -107,7 +109,7 @@ class _Section:
         if self._folds_cases:
             return [*self._top, *self._changes, *self._news, *fold("Details", [*blamed, *set_aside, *rest])]
         last = fold("Passing cases and run facts", rest)
-        return [*self._top, *blamed, *self._changes, *set_aside, *self._news, *last]
+        return [*self._top, *blamed, *self._paste, *self._changes, *set_aside, *self._news, *last]
 
     def _cases(self, room: int) -> tuple[list[str], list[str]]:
         """As many whole cases as fit: those that need attention, and those that are set aside."""
@@ -128,10 +130,7 @@ class _Section:
     def _what_to_do(self) -> list[str]:
         if not (remedies := suite.remedies(self._suite)):
             return []
-        parts = [" ".join(["**What to do:**", *remedies, self._links()]).rstrip()]
-        if line := suite.quarantine_line(self._suite):
-            parts += fold("If the new answers are intended", [suite.PASTE_QUARANTINE, block(line, language="yaml")])
-        return parts
+        return [" ".join(["**What to do:**", *remedies, self._links()]).rstrip()]
 
     def _run_facts(self) -> list[str]:
         checked, result = self._suite, self._result

@@ -10,7 +10,7 @@ from gate.model.reason import ALWAYS_RED, MISCONFIGURED, PASSED, Reason, Verdict
 from gate.model.run import Run
 from gate.model.target import Capabilities, Subject
 from gate.rules.classify import Classification
-from gate.rules.difference import Difference, SuiteChanges, suite_changes
+from gate.rules.difference import Difference, SuiteChanges, suite_changes, with_base_policy
 from gate.rules.evidence import Comparison, Evidence
 from gate.rules.judge import Judgement
 from gate.rules.threshold import CoinToss, Counts, coin_toss
@@ -90,6 +90,14 @@ def with_evidence(result: SuiteResult, evidence: Evidence, new_runs: SuiteHistor
         usage=usages(evidence),
         slipping=_slipping(comparison.history.merge(new_runs), judgement) if comparison.history and new_runs else (),
     )
+
+
+def with_changed_settings(result: SuiteResult, names: Iterable[str], base: Policy | None) -> SuiteResult:
+    """With what the base's own workflow and config file show, which is surer than the history."""
+    changes = replace(result.changes, settings=tuple(names))
+    if base:
+        changes = with_base_policy(changes, base, result.judgement, result.policy)
+    return replace(result, changes=changes)
 
 
 def _slipping(history: SuiteHistory, judgement: Judgement) -> tuple[SlippingCase, ...]:

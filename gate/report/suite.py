@@ -126,13 +126,14 @@ SUITE_CHANGED = "The suite differs from the base's"
 def changes(result: SuiteResult, quote: Quote) -> Iterator[str]:
     """What could hide a break comes first."""
     found = result.changes
-    for label, cases in (
-        ("Removed", found.removed),
-        ("Newly quarantined", found.quarantined),
-        ("Edited", found.edited),
-    ):
-        if cases:
-            yield f"{label}: {names(cases, quote)}"
+    if found.removed:
+        yield f"Removed: {names(found.removed, quote)}"
+    if found.quarantined:
+        failing = {each.case.name for each in result.judgement.cases if each.case.outcome is Outcome.FAILED}
+        count = sum(name in failing for name in found.quarantined)
+        yield f"Newly quarantined ({count or 'none'} failed here): {names(found.quarantined, quote)}"
+    if found.edited:
+        yield f"Edited: {names(found.edited, quote)}"
     if found.renamed:
         shown = [" → ".join(quote(one_line(name, 80)) for name in pair) for pair in found.renamed[:_MOST_NAMES]]
         yield f"Renamed: {listed(shown, len(found.renamed))}"
@@ -142,6 +143,9 @@ def changes(result: SuiteResult, quote: Quote) -> Iterator[str]:
         yield f"`min-pass-rate`: {' → '.join(map(percent, found.min_pass_rate))}"
     if found.model:
         yield f"Model: {' → '.join(map(quote, found.model))}"
+    shown_above = {"quarantine": found.quarantined, "min-pass-rate": found.min_pass_rate}
+    if settings := [f"`{name}`" for name in found.settings if not shown_above.get(name)]:
+        yield f"Changed settings: {', '.join(settings)}"
 
 
 def remedies(result: SuiteResult) -> list[str]:
@@ -149,7 +153,7 @@ def remedies(result: SuiteResult) -> list[str]:
     return list(dict.fromkeys(found.remedy for found in judgement.findings if judgement.verdict.is_red))
 
 
-PASTE_QUARANTINE = "To set the broken cases aside until they are updated on the platform, add to the settings:"
+PASTE_QUARANTINE = "If that is intended, paste this into the settings until the cases are updated on the platform:"
 
 
 def quarantine_line(result: SuiteResult) -> str | None:

@@ -46,6 +46,8 @@ def suite_summary(result: SuiteResult) -> str:
         parts.append(plural(regressed, "regression"))
     if tally := _tally(result):
         parts.append(f"{tally}, needs {percent(result.policy.min_pass_rate)}")
+    if quarantined := sum(each.quarantined for each in judgement.cases):
+        parts.append(f"{quarantined} quarantined")
     return "; ".join(parts)
 
 
@@ -56,12 +58,8 @@ def _tally(result: SuiteResult) -> str | None:
     if not counts or not counts.total:
         return None
     runs = f" in {pool.runs} runs" if pool and pool.runs > 1 else ""
-    parts = [f"{counts.passed} of {counts.total} passed{runs} ({rate(counts.passed, counts.total)}%)"]
-    if counts.ungraded:
-        parts.append(f"{counts.ungraded} ungraded")
-    if quarantined := sum(each.quarantined for each in judgement.cases):
-        parts.append(f"{quarantined} quarantined")
-    return ", ".join(parts)
+    ungraded = f", {counts.ungraded} ungraded" if counts.ungraded else ""
+    return f"{counts.passed} of {counts.total} passed{runs} ({rate(counts.passed, counts.total)}%){ungraded}"
 
 
 def let_through(result: Result) -> str | None:
@@ -106,7 +104,8 @@ def names(texts: Sequence[str], quote: Quote, most: int = 10) -> str:
 
 
 def listed(shown: Sequence[str], total: int) -> str:
-    return ", ".join(shown) + (f" and {total - len(shown)} more" if total > len(shown) else "")
+    separator = "; " if any("," in each for each in shown) else ", "
+    return separator.join(shown) + (f" and {total - len(shown)} more" if total > len(shown) else "")
 
 
 def rate(passed: int, total: int) -> str:

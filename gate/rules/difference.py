@@ -88,6 +88,8 @@ class SuiteChanges:
     quarantined: tuple[str, ...] = ()
     model: tuple[str, str] | None = None
     min_pass_rate: tuple[Decimal, Decimal] | None = None
+    settings: tuple[str, ...] = ()
+    """The names of the suite's settings that the change edits."""
 
 
 class _Listed(NamedTuple):
@@ -114,14 +116,17 @@ def suite_changes(evidence: Evidence, judgement: Judgement, policy: Policy, scop
     if model and run.model and _comparable(model) != _comparable(run.model):
         changes = replace(changes, model=(model, run.model))
 
-    settings = stored
-    if settings and settings.min_pass_rate is not None:
-        before = matcher(settings.quarantine)
-        newly = (each.case.name for each in judgement.cases if each.quarantined and not before.matches(each.case))
-        changes = replace(changes, quarantined=tuple(sorted(newly)))
-        if settings.min_pass_rate != policy.min_pass_rate:
-            changes = replace(changes, min_pass_rate=(settings.min_pass_rate, policy.min_pass_rate))
+    if stored and stored.min_pass_rate is not None and stored.quarantine is not None:
+        recorded = replace(policy, min_pass_rate=stored.min_pass_rate, quarantine=stored.quarantine)
+        changes = with_base_policy(changes, recorded, judgement, policy)
     return changes
+
+
+def with_base_policy(changes: SuiteChanges, base: Policy, judgement: Judgement, policy: Policy) -> SuiteChanges:
+    before = matcher(base.quarantine)
+    newly = (each.case.name for each in judgement.cases if each.quarantined and not before.matches(each.case))
+    rates = (base.min_pass_rate, policy.min_pass_rate) if base.min_pass_rate != policy.min_pass_rate else None
+    return replace(changes, quarantined=tuple(sorted(newly)), min_pass_rate=rates)
 
 
 def _latest_whole_run(history: SuiteHistory | None, scope: tuple[str, ...]) -> int | None:

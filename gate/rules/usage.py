@@ -89,8 +89,7 @@ def usage_rule(evidence: Evidence, policy: Policy) -> Iterator[Finding]:
                 yield _nothing_to_compare(measure, evidence)
         elif usage.is_over(limit):
             reason = Reason.TOKEN_INCREASE if measure is Measure.TOKENS else Reason.LATENCY_INCREASE
-            growth = f"grew by at least {math.floor(round(100 * (usage.low - 1), 6))}%, allowing for noise"
-            cause = f"The typical case's {measure} {growth}, and `{measure.setting}` is {limit.normalize():f}%."
+            cause = f"`{measure.setting}` is {limit.normalize():f}%, and the typical case grew by clearly more."
             yield finding(reason, cause=cause)
         elif usage.seems_over(limit) and not usage.is_bounded:
             cause = f"`{measure.setting}` may be exceeded, but {plural(usage.cases, 'case')} cannot rule out noise."

@@ -228,7 +228,7 @@ def test_trouble_with_github_is_one_warning(virtual, state, fault, remedy):
     ran = world.action(github_token=token, status_context="evals")
     [warning] = ran.warnings
     assert (ran.outcome, remedy in warning) == ((0, "pass", "threshold-met"), True)
-    assert len(world.github_front.requests) <= 9
+    assert len(world.github_front.requests) <= 12
 
 
 def test_a_read_only_token_costs_a_real_process_one_warning(real):

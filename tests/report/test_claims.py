@@ -1,12 +1,16 @@
 """Each sentence of a report claims only what was observed."""
 
+import re
 from dataclasses import replace
+
+import pytest
 
 from gate.report.markup import contrasted
 from gate.simulator.agent import Exchange
 from tests.commands.test_beside_the_base import BAD, FILE, REWORDED, prepared
 from tests.report.test_reports import above_the_fold
 from tests.support.histories import stored
+from tests.support.project import Project
 from tests.support.repository import Repository
 from tests.support.world import cases
 
@@ -22,6 +26,18 @@ def test_the_base_is_said_to_be_compared_only_if_it_ran(virtual):
     repository = prepared(world)
     assert "the base's file" not in repository.pull_request({FILE: REWORDED}).ran.summary
     assert "with the base's file to compare" in repository.pull_request({FILE: BAD}).ran.summary
+
+
+@pytest.mark.slow
+def test_a_local_report_speaks_of_commits_and_of_no_platform(tmp_path):
+    project = Project(tmp_path, "pytest")
+    suite = "import pytest, agent\n@pytest.mark.parametrize('n', range(9))\ndef test(n):\n    assert n in agent.KNOWN"
+    base = project.commit({"test_agent.py": suite, "agent.py": "KNOWN = range(9)"})
+    project.write({"agent.py": "KNOWN = range(8)"})
+    gated = project.compare()
+    assert gated.outcome == ("fail", "regressions")
+    assert f"Tested this checkout, with the base commit {base[:7]} to compare." in gated.log
+    assert not re.search("platform|base's file|deployed|quarantine:", gated.log)
 
 
 def test_a_case_that_was_not_run_again_is_neither_flaky_nor_excused(virtual):

@@ -10,6 +10,7 @@ import yaml
 from gate.simulator.agent import Exchange
 from tests.commands.test_beside_the_base import BAD, FILE, prepared
 from tests.report.test_reports import above_the_fold
+from tests.support.project import Project
 from tests.support.repository import Repository
 from tests.support.world import AGENT
 
@@ -56,12 +57,37 @@ def test_changed_settings_and_a_changed_model_are_named(virtual):
     world.agent.cases = [replace(case, result="fail") for case in SUITE[:2]] + SUITE[2:]
     assert repository.pull_request(min_pass_rate=50, quarantine="Case 0\nCase 1\nCase 9").ran.code == 0
     top = above_the_fold(world.comment)
-    assert "7 of 7 passed (100.0%), 3 quarantined" in top
+    assert "7 of 7 passed (100.0%), needs 50%; 3 quarantined" in top
     assert top.splitlines()[-3:] == [
-        "- Newly quarantined: Case 0, Case 1",
+        "- Newly quarantined (2 failed here): Case 0, Case 1",
         "- `min-pass-rate`: 90% → 50%",
         "- Model: Simulated model → Cheap model",
     ]
+
+
+def test_without_a_history_the_bases_own_settings_show_what_was_changed(virtual):
+    world = virtual([replace(SUITE[0], result="fail"), *SUITE[1:]])
+    repository = Repository(world, history_file=None, max_regressions=None, min_pass_rate=None, config="evals.yml")
+    repository.github.commit({"evals.yml": "critical: Case 0\nquarantine: Case 9\n"}, branch="main")
+    job = repository.pull_request({"evals.yml": "min-pass-rate: 50\nquarantine: [Case 0, Case 9]\n"})
+    assert job.ran.code == 0 and above_the_fold(world.comment).splitlines()[-3:] == [
+        "- Newly quarantined (1 failed here): Case 0",
+        "- `min-pass-rate`: 90% → 50%",
+        "- Changed settings: `critical`",
+    ]
+
+
+@pytest.mark.slow
+def test_without_a_history_the_bases_checkout_shows_what_was_done_to_the_cases(tmp_path):
+    def tests(**bodies):
+        return {"test_agent.py": "".join(f"def test_{name}():\n    {body}\n" for name, body in bodies.items())}
+
+    project = Project(tmp_path, "pytest")
+    project.commit(tests(kept="assert 1", gone="assert 2", eased="assert 3", old="assert 4"))
+    project.write(tests(kept="assert 1", fresh="assert 5", eased="pass", new="assert 4"))
+    gated = project.compare()
+    lines = ["Removed: test_gone", "Edited: test_eased", "Renamed: test_old → test_new", "Added: test_fresh"]
+    assert gated.code == 0 and all(line in gated.log.replace("test_agent.py::", "") for line in lines), gated.log
 
 
 @pytest.mark.parametrize("platform", ["elevenlabs", "retell"])
