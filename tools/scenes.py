@@ -42,17 +42,20 @@ def regression(world, forge):
 
 
 # It takes the days of a refund from the prompt, and gets "Boot sizing" wrong the first time that it is asked.
-PROVIDER = """
-import json, os, re
-from pathlib import Path
-
-def call_api(prompt, options, context):
-    right, wrong = json.loads(Path(__file__).with_name("answers.json").read_text())[context["vars"]["question"]]
-    asked = Path(os.environ["HOME"], "asked")
-    if wrong != right and not asked.exists():
-        asked.touch()
-        return {"output": wrong}
-    return {"output": right.replace("30 days", re.search(r"\\d+ days", prompt)[0]), "tokenUsage": {"total": 1800}}
+PROVIDER = r"""
+const fs = require("node:fs");
+module.exports = class {
+  id() { return "support"; }
+  async callApi(prompt, { vars }) {
+    const [right, wrong] = require("./answers.json")[vars.question];
+    const asked = `${process.env.HOME}/asked`;
+    if (wrong !== right && !fs.existsSync(asked)) {
+      fs.writeFileSync(asked, "");
+      return { output: wrong };
+    }
+    return { output: right.replace("30 days", prompt.match(/\d+ days/)[0]) };
+  }
+};
 """
 
 
@@ -67,8 +70,8 @@ def promptfoo(world, forge):
         }
         for case in suite
     ]
-    config = {"prompts": [f"file://{FILE}"], "providers": ["file://agent.py"], "tests": tests}
-    files = {"promptfooconfig.json": json.dumps(config), "answers.json": json.dumps(answers), "agent.py": PROVIDER}
+    config = {"prompts": [f"file://{FILE}"], "providers": ["file://agent.cjs"], "tests": tests}
+    files = {"promptfooconfig.json": json.dumps(config), "answers.json": json.dumps(answers), "agent.cjs": PROVIDER}
     forge.commit("main", files | {FILE: PROMPT})
     forge.commit("edit", {FILE: PROMPT.replace("30 days", "14 days")})
     forge.open_pull("edit")
