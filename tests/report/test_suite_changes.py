@@ -117,6 +117,16 @@ def test_a_case_does_not_inherit_the_history_of_its_removed_twin(virtual):
     assert above_the_fold(repository.pull_request().ran.summary).endswith("- Removed: Twin")
 
 
+def test_a_case_that_main_gained_after_the_changes_base_is_not_said_to_be_removed(virtual):
+    world = virtual(SUITE, "mastra")
+    repository = established(world)
+    pull = repository.pull_request()
+    world.agent.cases = [*SUITE, Exchange("Later", question="Later?")]
+    repository.push()
+    world.agent.cases = SUITE
+    assert "Removed" not in repository.run(pull).ran.summary
+
+
 def test_a_green_suite_among_others_is_not_folded_away_if_it_changed(virtual):
     world = virtual(SUITE)
     world.simulator.agents["other"] = replace(world.agent)
