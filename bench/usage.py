@@ -22,7 +22,7 @@ from gate.rules.usage import Measure
 
 LIMIT = Decimal(20)
 RECORDED_RUNS = 4
-GROWTHS = {"Unchanged": 1, "Half as much again": 1.5, "Doubled": 2}
+GROWTHS = {"Blocked: unchanged": 1, "Blocked: up by half": 1.5, "Blocked: doubled": 2}
 
 
 class Setup(NamedTuple):

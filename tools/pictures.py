@@ -48,8 +48,8 @@ def main():
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
             for name, address in addresses.items():
                 photograph(browser, name, address)
-    if "regression" in addresses:
-        shutil.copy(FOLDER / "regression-desktop-light.png", ROOT / "docs/report.png")
+    if "promptfoo" in addresses:
+        shutil.copy(FOLDER / "promptfoo-desktop-light.png", ROOT / "docs/report.png")
     print(FOLDER)
 
 

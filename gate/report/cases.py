@@ -123,8 +123,10 @@ def evidence(judged: JudgedCase, comparison: Comparison, quote: Quote) -> str | 
         parts.append(f"failing on {branch}" + (f" since commit {quote(record.since[:7])}" if record.since else ""))
         history = Tally()
     tallies = {f"on {branch}": history, f"with {base_revision(comparison)}": judged.base_tally}
-    if history.runs or judged.on_base or judged.repeats or judged.classification in UNDER_SUSPICION:
+    if history.runs or judged.on_base or judged.repeats:
         tallies["here"] = judged.tally
+    elif judged.classification in UNDER_SUSPICION:
+        parts.append("not run again")
     counted = [(place, tally) for place, tally in tallies.items() if tally.runs]
     for index, (place, tally) in enumerate(counted):
         times = f"{tally.passed} of {tally.runs}" if index else f"passed {tally.passed} of {plural(tally.runs, 'time')}"

@@ -54,7 +54,16 @@ def test_the_short_campaign_covers_every_platform_delivery_and_place():
     scenarios = [draw(seed) for seed in range(SEEDS)]
     assert {each.platform for each in scenarios} == set(PLATFORMS)
     assert len({(each.delivery, each.place) for each in scenarios}) == 7 * 3
-    for wanted in ("may_skip", "earlier_run", "history_runs", "drifted", "new_file", "stale", "bad_minute", "dead_base"):
+    for wanted in (
+        "may_skip",
+        "earlier_run",
+        "history_runs",
+        "drifted",
+        "new_file",
+        "stale",
+        "bad_minute",
+        "dead_base",
+    ):
         assert any(getattr(each, wanted) for each in scenarios), wanted
     assert {pair for each in scenarios for pair in zip(each.base, each.change, strict=True)} >= {("f", "F"), ("P", "E")}
 
