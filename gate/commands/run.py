@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
 
 from gate import platforms
 from gate.commands.base_settings import changed_settings
@@ -71,9 +70,10 @@ async def _check(suite: Suite, platform: Platform, context: Context) -> tuple[Su
         return await check_suite(suite, platform, context)
     reading = background(changed_settings(suite, context))
     result, new_runs = await check_suite(suite, platform, context)
-    with suppress(TimeoutError):
-        changed = await asyncio.wait_for(reading, _SETTINGS_SECONDS if result.judgement.cases else 0)
-        result = with_changed_settings(result, changed.before, changed.policy)
+    # It is never cancelled, since other suites await the same answers of the forge.
+    await asyncio.wait([reading], timeout=_SETTINGS_SECONDS if result.judgement.cases else 0)
+    if reading.done():
+        result = with_changed_settings(result, reading.result().before, reading.result().policy)
     return result, new_runs
 
 

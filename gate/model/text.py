@@ -14,9 +14,6 @@ _UNPRINTABLE = re.compile(
 )
 # cmark-gfm does not treat a span of over 80 backticks as code.
 _LONG_TICKS = re.compile(r"`{20,}")
-# Words and numbers only: no host name, colon, @, # or "GH-1", from which GitHub would make a link.
-_PLAIN = re.compile(r"[^\W_]+(?:(?: |-(?!\d)|(?<=[0-9])[.,](?=[0-9]))[^\W_]+)*")
-_COMMIT = re.compile(r"\b[0-9a-f]{7,40}\b")
 
 
 def printable(text: str) -> str:
@@ -44,12 +41,6 @@ def code(text: str, limit: int = 200) -> str:
     body, ticks = _delimit(one_line(text, limit) or "(empty)", 1)
     pad = " " if "`" in body else ""
     return f"{ticks}{pad}{body}{pad}{ticks}"
-
-
-def label(text: str, limit: int = 100) -> str:
-    """Plain where that is certain to be inert, else a code span."""
-    line = one_line(text, limit)
-    return line if _PLAIN.fullmatch(line) and not _COMMIT.search(line) else code(line, limit)
 
 
 def cell(markdown: str) -> str:

@@ -84,7 +84,8 @@ def with_evidence(result: SuiteResult, evidence: Evidence, new_runs: SuiteHistor
         ran_base=any(rerun.request.of_base and rerun.run.cases for rerun in evidence.reruns),
         tokens=sum(run.tokens or sum(case.tokens or 0 for case in run.cases) for run in runs) or None,
         capabilities=evidence.capabilities,
-        comparison=comparison,
+        # No report reads the stored runs, and redacting them would take longer than all else.
+        comparison=replace(comparison, history=None),
         coin_toss=coin_toss(judgement.cases, comparison.baseline, result.policy) if comparison.baseline else None,
         changes=suite_changes(evidence, judgement, result.policy, result.subject.scope),
         usage=usages(evidence),
