@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 from gate import platforms
 from gate.model import values
@@ -21,8 +20,6 @@ def from_environment(environ: Mapping[str, str]) -> tuple[dict[str, str], list[s
     errors = []
     for typed, text in given.items():
         name = _name(typed)
-        if name not in known and typed.lower() in _inputs_of_workflow(environ):
-            continue
         if name not in known:
             # The runner only warns of an undeclared input, and a default would decide in its place.
             errors.append(_unknown(typed, known, native=NATIVE_INPUTS in environ))
@@ -46,14 +43,6 @@ def _given(environ: Mapping[str, str]) -> dict[str, str]:
     else:
         given = {name.removeprefix("INPUT_"): text for name, text in environ.items() if name.startswith("INPUT_")}
     return {typed: text for typed, text in sorted(given.items()) if isinstance(text, str) and text.strip()}
-
-
-def _inputs_of_workflow(environ: Mapping[str, str]) -> list[str]:
-    """Those of a manual start. `act`, which Gitea's runner builds on, mixes them into a composite action's own."""
-    try:
-        return [name.lower() for name in json.loads(Path(environ["GITHUB_EVENT_PATH"]).read_bytes())["inputs"]]
-    except (KeyError, OSError, TypeError, ValueError):
-        return []
 
 
 def _name(typed: str) -> str:

@@ -95,13 +95,6 @@ def test_the_native_action_ignores_the_jobs_own_variables(virtual):
     assert native(world).outputs["verdict"] == "fail"
 
 
-def test_the_inputs_of_a_manual_start_are_not_taken_for_the_actions(virtual):
-    world = virtual()
-    world.on("workflow_dispatch", {"inputs": {"Reason": "release"}})
-    assert native(world, reason="release").code == 0
-    assert native(world, reason="release", threshold="80").outcome == BAD
-
-
 def test_the_native_actions_key_is_censored(virtual):
     world = virtual()
     ran = native(world, timeout=world.simulator.key)
