@@ -208,9 +208,10 @@ def test_a_run_that_stalls_after_an_outage_is_given_up(virtual):
     assert "restart" in ran.log and world.clock.elapsed < 200
 
 
-@pytest.mark.parametrize(("outages", "seconds"), [(3, 100), (0, 400)])
-def test_a_slow_run_is_not_taken_for_a_dead_one(virtual, outages, seconds):
-    world = with_mocks(virtual, cases("PPPP", seconds=seconds))
+@pytest.mark.parametrize(("outages", "seconds"), [(3, 10), (0, 30)])
+def test_a_slow_run_is_not_taken_for_a_dead_one(virtual, monkeypatch, outages, seconds):
+    monkeypatch.setattr("gate.platforms.hosted.mastra.runs.STALL_SECONDS", 20)
+    world = with_mocks(virtual, cases("PPP", seconds=seconds))
     world.front.fault(EXPERIMENT, drop, times=outages)
     assert world.action(timeout="1h").code == 0
 
