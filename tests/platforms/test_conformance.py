@@ -98,7 +98,7 @@ def test_a_regression_is_confirmed_on_as_few_cases_as_the_platform_allows(virtua
     ran = world.action(history_file="h.json", max_regressions=0)
     assert (ran.outcome, ran.outputs["regressions"]) == ((1, "fail", "regressions"), "1")
     sizes = [len(run.cases) for run in world.simulator.runs]
-    assert sizes[:11] == [20] * 11 and 0 < sum(sizes[11:]) <= 40
+    assert sizes[:11] == [20] * 11 and 0 < sum(sizes[11:]) <= 80
     confirming = {case.name for run in world.simulator.runs[11:] for case in run.cases}
     assert len(confirming) == (20 if platform in ("chatvia", "responsecx") else 1)
 

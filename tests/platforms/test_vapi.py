@@ -165,7 +165,7 @@ def test_front_matter_in_agent_file_is_applied_and_the_rest_is_the_prompt(virtua
         ("instructions_file", "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 9\n", "LFS pointer"),
         ("agent_file", "---\nmodel: {}\n---\nname: Second\n", "more than one YAML document"),
         ("agent_file", "---\nname: A\nmodel: a: b\n---\nBe kind.", "at line 3"),
-        ("agent_file", '[model]\nprovider = "openai"\n', "neither JSON nor"),
+        ("agent_file", '[model]\nprovider = "openai"\n', "not valid JSON at line 1"),
     ],
 )
 def test_what_is_no_prompt_is_never_sent_as_one(virtual, setting, text, phrase):

@@ -113,6 +113,7 @@ def _case(item: Item, *, has_own_key: bool) -> Case:
     return Case(
         key=item.id,
         name=_name(item) or item.id,
+        unnamed=_name(item) is None,
         outcome=Outcome.UNGRADED,
         lasting_key=_lasting_key(item) if has_own_key else None,
         fingerprint=fingerprint(
