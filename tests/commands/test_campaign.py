@@ -23,6 +23,7 @@ from gate.rules.classify import Classification, JudgedCase
 from gate.rules.evidence import Evidence
 from gate.rules.judge import Judgement
 from gate.settings.declarations import Suite
+from gate.stores import branch
 from tests.support.campaign import play, trial
 from tests.support.campaign.faults import START
 from tests.support.campaign.harms import HARMS, TRACEBACKS, harms_of
@@ -44,9 +45,9 @@ def test_random_faults_do_no_harm(first):
     assert {each.verdict for each in trials.values()} >= {"pass", "fail", "inconclusive"}
     assert any(len(each.paid) > 1 for each in trials.values())
     # A trial with wrong settings tests nothing. Only ResponseCX is given a setting that it must refuse.
-    refused = {
-        (each.scenario.platform, each.scenario.delivery) for each in trials.values() if each.reason == "bad-settings"
-    }
+    # A forge that refuses the history's write counts as a wrong setting too.
+    stopped = (each.scenario for each in trials.values() if each.reason == "bad-settings")
+    refused = {(each.platform, each.delivery) for each in stopped if not (each.history_branch and each.forge_fault)}
     assert refused <= {("responsecx", "verified")}
 
 
@@ -100,6 +101,10 @@ def test_concurrent_requests_meet_the_same_faults_in_whatever_order_they_are_sen
 
 async def _yes(*arguments):
     return True
+
+
+async def _no_history(*arguments):
+    return ()
 
 
 async def _unchecked(self, *arguments):
@@ -201,6 +206,11 @@ FLAWS = {
         "false failures in the history",
         Scenario("chatvia", place="push", keeps_history=True, **OUTAGE),
         [(chatvia_runs, "_OUTAGES", {})],
+    ),
+    "writes over the history": (
+        "lost histories",
+        Scenario("retell", place="push", history_runs=1, keeps_history=True, history_branch=True),
+        [(branch, "read_branch", _no_history)],
     ),
     "posts another state": ("disagreements", Scenario("retell"), [(publish, "_state", lambda _: "failure")]),
     "gives other outputs": ("disagreements", Scenario("retell"), [(outputs, "figures", lambda _: {})]),

@@ -17,13 +17,12 @@ from gate.simulator.agent import Agent, Exchange
 from tests.support.campaign import start_worker, virtual_world
 from tests.support.campaign.runner import PROMPT, SUITE
 from tests.support.github import Submodule, Symlink
-from tests.support.repository import GitRepository, Repository
+from tests.support.repository import HISTORY_BRANCH, GitRepository, Repository
 from tests.support.world import AGENT, cases
 
 SIZE = 8
 DAYS = 30
 BASELINE_RUNS = 10
-HISTORY_BRANCH = "evals"
 _FLAKY_CASE, _FLAKY_PERIOD = SIZE - 1, 10
 
 
@@ -126,6 +125,8 @@ class Month:
             self.outage: 1,
             self.bad_hour: 0.5,
             self.expire: 0.5 if self.setup.store == "artifacts" else 0,
+            self.move_history: 0.3 if self.setup.store == "artifacts" else 0,
+            self.stale_merge: 1 if self.runs_base else 0,
             self.move_prompt: 2 if self.runs_base else 0,
             self.pull_request_behind_main: 1 if self.runs_base else 0,
             self.break_beside_the_prompt: 1 if self.setup.tests == "file" and self.setup.store else 0,
@@ -228,6 +229,12 @@ class Month:
         self._deploy(behind)
         self._expect_green(self.repository.pull_request(edit, merged_with=commit))
 
+    def stale_merge(self):
+        """The test merge holds the pull request's harmless first push, and the event names its harmful second."""
+        first = replace(self.main, wording=self.main.wording + 1)
+        self._deploy(first)
+        self._expect_red(self.repository.pull_request(self._edit(first), pushed_since=self._edit(self._guilty())))
+
     def break_main(self):
         if len(self.main.broken) < SIZE // 2:
             guarded, case = self.main_is_guarded, self._sound_case()
@@ -286,10 +293,19 @@ class Month:
         self._harm_if(job.ran.code, "a commit stayed red after an outage")
         self._harm_if(len(self._own(self.push().runs)) >= BASELINE_RUNS, "the history was bought anew")
 
+    def move_history(self):
+        """From artifacts to the branch, which takes them over."""
+        self.setup = replace(self.setup, store="branch")
+        self.repository.inputs |= {"history_file": None, "history_branch": HISTORY_BRANCH}
+        had_enough = len(self.paid) >= BASELINE_RUNS
+        bought = len(self._own(self.push().runs))
+        self._harm_if(had_enough and bought >= BASELINE_RUNS, "the history was bought anew")
+
     def expire(self):
         for artifact in self.github.artifacts:
             artifact["listed"]["expired"] = True
-        self.paid, self.red_commits = [], {}
+        if self.setup.store == "artifacts":
+            self.paid, self.red_commits = [], {}
 
     def _harm_if(self, condition, harm):
         if condition:
@@ -344,7 +360,7 @@ class Month:
             # Further runs are of chosen cases, even where those are all the cases.
             runs = runs[: 1 if self.paid else BASELINE_RUNS]
         self.paid += runs
-        stored = job.history or self.github.files[self.github.branches[HISTORY_BRANCH]]["history.json"]
+        stored = job.history or self.repository.history_branch["history.json"]
         [history] = [each for each in parse_history(stored.encode())[0] if len(each.cases) >= SIZE]
         ids = [run.id for run in history.runs if run.id]
         self._harm_if(len(set(ids)) < len(ids), "a run was counted twice")

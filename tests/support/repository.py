@@ -10,7 +10,7 @@ from gate.history.format import parse_history
 from tests.support.github import REPOSITORY, Submodule, Symlink, pull
 from tests.support.world import Ran, pull_request
 
-HISTORY = "eval-history.json"
+HISTORY, HISTORY_BRANCH = "eval-history.json", "evals"
 
 
 @dataclass
@@ -58,17 +58,24 @@ class Repository:
         sha = self.github.commit(files, branch=branch)
         return self.start("push", {"before": before}, f"refs/heads/{branch}", sha, branch, upload=upload, **inputs)
 
-    def pull_request(self, files=(), *, base="main", event="pull_request", merged_with=None, **inputs):
-        """`merged_with` is an older commit of the base, if that has moved on since the test merge was made."""
+    def pull_request(self, files=(), *, base="main", event="pull_request", merged_with=None, pushed_since=(), **inputs):
+        """Either side may move on after the test merge: the base from `merged_with`, the head by `pushed_since`."""
         github = self.github
         tip = merged_with or github.branches[base]
         head = github.branches["feature"] = github.commit(files, parents=[tip])
         merge = github.commit(files, parents=[tip, head])
+        if pushed_since:
+            head = github.branches["feature"] = github.commit(pushed_since, parents=[head])
         github.pulls = [pull(sha=head, base=base)]
         payload = pull_request(sha=head)
         payload["pull_request"]["base"] = {"ref": base, "sha": tip, "repo": {"full_name": REPOSITORY}}
         checked_out = merge if event == "pull_request" else tip
         return self.start(event, payload, "refs/pull/7/merge", checked_out, "feature", **inputs)
+
+    @property
+    def history_branch(self):
+        """Its files."""
+        return self.github.files.get(self.github.branches.get(HISTORY_BRANCH), {})
 
     def merge_queue(self, *entries):
         """The job of the last entry. Each entry is the files that it changes."""

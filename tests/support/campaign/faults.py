@@ -50,7 +50,7 @@ def add_platform_faults(world, generator, count):
 def add_forge_fault(world, generator):
     refusal = error(403, world.github.token)
     faults = [html(502), html(200), drop, after_acting(html(502)), refusal, _garble(world, generator)]
-    where = generator.choice([".", "POST", "GET", "/contents/", "/files", "/artifacts"])
+    where = generator.choice([".", "POST", "GET", "/contents/", "/files", "/artifacts", "/git/"])
     answer, lasting = generator.choice(faults), generator.choice([False, True])
     # The forge is asked from several threads, so a brief fault meets the first try of every request.
     by_request = defaultdict(lambda: _after(0, answer, math.inf if lasting else 1))
@@ -119,7 +119,11 @@ def _garble(world, generator):
         name = _request_name(world, request)
         tries[name] += 1
         draws = random.Random(seed if lasting else f"{seed} {name} {tries[name]}")
-        reply = app(request)
+        try:
+            reply = app(request)
+        except (KeyError, ValueError):
+            # The gate has sent back a garbled id, which the stand-ins do not expect.
+            return error(404, "Not Found")
         reply.data = json.loads(json.dumps(reply.data))
         fields = list(_fields(reply.data, request.path))
         if not fields:

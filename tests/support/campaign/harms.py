@@ -119,7 +119,9 @@ def _overspent(seen):
 def _wrong_write(seen):
     staging = seen.simulator.agents.get(STAGING)
     allowed = {STAGING} if staging and "staging" in staging.name.split() and not seen.scenario.earlier_run else set()
-    return not set(seen.writes) <= allowed
+    before, after = seen.histories
+    change_wrote_history = seen.scenario.history_branch and seen.scenario.place != "push" and after != before
+    return change_wrote_history or not set(seen.writes) <= allowed
 
 
 def _internal_error(seen):
@@ -135,7 +137,7 @@ def _leaked_snapshot(seen):
 
 
 def _leaked_words(seen):
-    if CUSTOMER in (seen.histories[1] or ""):
+    if CUSTOMER in (seen.histories[1] or "") + seen.history_branch:
         return True
     return not seen.scenario.private and any(words in seen.written for words in (CUSTOMER, _MASTRA_ERROR))
 
@@ -148,6 +150,17 @@ def _false_history(seen):
     failed += [case for run in seen.runs for case in seen.graded(run, "outage") if case.name in blameable]
     true = Counter(key for case in failed for key in (case.id, case.name))
     return bool(after - before - true)
+
+
+def _lost_history(seen):
+    """Artifacts lose nothing, since each job uploads a new one."""
+    before, after = map(_stored_runs, seen.histories)
+    return seen.scenario.history_branch and bool(before - after)
+
+
+def _stored_runs(history):
+    suites = parse_history(history.encode())[0] if history else ()
+    return Counter((run.id, run.at) for suite in suites for run in suite.runs)
 
 
 def _failures(history):
@@ -183,5 +196,6 @@ HARMS = {
     "leaked snapshots": _leaked_snapshot,
     "leaked words": _leaked_words,
     "false failures in the history": _false_history,
+    "lost histories": _lost_history,
     "disagreements": _disagreement,
 }

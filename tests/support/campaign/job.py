@@ -11,7 +11,7 @@ from tests.support.campaign.agent import ScriptedAgent
 from tests.support.campaign.observed import FILE_SECRET, Observed
 from tests.support.campaign.quirks import STAGING
 from tests.support.campaign.scenario import BASE, OTHER
-from tests.support.repository import HISTORY, GitRepository, Repository
+from tests.support.repository import HISTORY, HISTORY_BRANCH, GitRepository, Repository
 from tests.support.world import AGENT
 
 _PROMPT, _CONFIGURATION, _BASE_FILE, _REPORT = "prompt.md", "agent.json", "base.txt", "r.json"
@@ -58,6 +58,7 @@ class TrialJob:
             history_runs=history_runs,
             writes=simulator.writes[writes:],
             met_rival=bool(had_rival and paid),
+            history_branch="".join(self._repository.history_branch.values()),
             histories=(old_history, history),
         )
 
@@ -87,8 +88,8 @@ class TrialJob:
         scenario, github = self._scenario, self._world.github
         files, history = self._files(BASE), None
         if scenario.history_runs:
-            keeping = {"history_file": HISTORY, "baseline_runs": scenario.history_runs}
-            history = self._repository.push(files, min_pass_rate=0, timeout=3600, **keeping).history
+            keeping = self._store() | {"baseline_runs": scenario.history_runs}
+            history = self._history(self._repository.push(files, min_pass_rate=0, timeout=3600, **keeping))
         github.commit(dict.fromkeys(files) if scenario.new_file else files, branch="main")
         return history
 
@@ -119,7 +120,15 @@ class TrialJob:
         start = self._repository.push if scenario.place == "push" else self._repository.pull_request
         files = self._files(scenario.text) | {scenario.touched: "New."}
         job = start(files, status_context="evals", **inputs)
-        return job.ran, job.history
+        return job.ran, self._history(job)
+
+    def _store(self):
+        if self._scenario.history_branch:
+            return {"history_branch": HISTORY_BRANCH}
+        return {"history_file": HISTORY} if self._scenario.keeps_history else {}
+
+    def _history(self, job):
+        return job.history or self._repository.history_branch.get("history.json")
 
     def _in_another_ci(self, inputs, history):
         world, scenario = self._world, self._scenario
@@ -152,7 +161,7 @@ class TrialJob:
             "max_regressions": scenario.max_regressions,
             "confirm_runs": scenario.confirm_runs if compares else None,
             "baseline_runs": scenario.baseline_runs,
-            "history_file": HISTORY if scenario.keeps_history else None,
+            **self._store(),
             "paths": "agent/**" if scenario.paths else None,
             "fail_fast": "true" if scenario.fail_fast else None,
             "timeout": scenario.timeout,

@@ -34,6 +34,8 @@ class Observed:
     """The runs that made the history."""
     writes: list
     met_rival: bool
+    history_branch: str
+    """All its files, as the job left them."""
     histories: tuple
     """Before the job, and as the job left it."""
 

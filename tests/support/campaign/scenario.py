@@ -54,6 +54,8 @@ class Scenario:
     """The text of the run that `run-id` names."""
     history_runs: int = 0
     keeps_history: bool = False
+    history_branch: bool = False
+    """Whether the history is kept on a branch, and not in artifacts."""
     threshold: int = 100
     max_regressions: int | None = None
     confirm_runs: int = 8
@@ -142,6 +144,7 @@ def _draw_settings(scenario, generator):
     scenario.confirm_runs = generator.choice([0, 1, 2, 2, 8, 8, 8, 8])
     scenario.history_runs = generator.choice([0, 0, 1, 5] if scenario.chooses_text else [0, 1, 5, 5])
     scenario.keeps_history = bool(scenario.history_runs) or not scenario.can_run_base or generator.random() < 0.3
+    scenario.history_branch = scenario.keeps_history and scenario.place != "another CI" and generator.random() < 0.5
     if scenario.keeps_history and not scenario.earlier_run:
         scenario.baseline_runs = generator.choice([1, 1, 3])
 
@@ -153,7 +156,9 @@ def _draw_trouble(scenario, generator):
         scenario.outages_in = generator.choice(["every run", "the first run", "further runs"])
     scenario.quirks = generator.random() < 0.7
     scenario.faults = generator.choice([0, 0, 0, 1, 1, 2, 3])
-    scenario.forge_fault = scenario.place != "another CI" and generator.random() < 0.2
+    scenario.forge_fault = scenario.place != "another CI" and generator.random() < (
+        0.5 if scenario.history_branch else 0.2
+    )
     # Only a run of the base can tell drift from a break, and the base branch answers for both.
     if scenario.can_run_base and scenario.place != "push" and not scenario.forge_fault:
         scenario.drifted = generator.random() < 0.5
