@@ -160,6 +160,8 @@ def _draw_trouble(scenario, generator):
         0.5 if scenario.history_branch else 0.2
     )
     # Only a run of the base can tell drift from a break, and the base branch answers for both.
-    if scenario.can_run_base and scenario.place != "push" and not scenario.forge_fault:
+    # An unchanged file leaves no base to run.
+    has_base = scenario.can_run_base and (scenario.edited or scenario.is_local)
+    if has_base and scenario.place != "push" and not scenario.forge_fault:
         scenario.drifted = generator.random() < 0.5
         scenario.dead_base = scenario.edited and not scenario.drifted and generator.random() < 0.25
