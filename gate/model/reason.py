@@ -209,7 +209,8 @@ class Reason(Enum):
         UNDECIDED,
         "nothing to compare with",
         "Some cases did not pass, and there is no history to show whether they passed before.",
-        "Run this workflow on the base branch with `history-file`, upload that file, then re-run this job.",
+        "Let this workflow run on the base branch with `history-branch` or an uploaded `history-file`, then re-run "
+        "this job. If this change adds the workflow, merge it before you require the check.",
     )
     TOO_LITTLE_EVIDENCE = (
         UNDECIDED,
@@ -245,7 +246,8 @@ class Reason(Enum):
         UNDECIDED,
         "the history could not be read",
         "The history is corrupt or could not be fetched, and `max-regressions` depends on it.",
-        "Grant `actions: read` if the history is an artifact. Delete a corrupt file or artifact to start anew.",
+        "Grant `contents: read` for a branch, or `actions: read` for an artifact. Delete a corrupt history to start "
+        "anew.",
     )
     INSTRUCTIONS_DIFFER = (
         UNDECIDED,
