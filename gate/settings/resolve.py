@@ -82,11 +82,12 @@ class _Resolver:
     def _suite(self, layer: Layer, step: Step) -> Suite | None:
         suite = replace(self._reading.group(Suite, layer), policy=self._reading.group(Policy, layer))
         is_local = suite.platform is not None and suite.platform not in platforms.HOSTED
+        hint = "If it comes from a secret or variable, that is empty."
+        if not self._in_actions:
+            hint = "Pass it as a flag or in --config. The workflow's inputs are not read."
         for name in ("platform",) if is_local else ("platform", "agent-id"):
             if name not in layer:
-                self._reading.error(
-                    layer, name, "it is required. If it comes from a secret or variable, that is empty."
-                )
+                self._reading.error(layer, name, f"it is required. {hint}")
         revision, base = self._revisions(suite, layer)
         if not suite.platform:
             return None

@@ -55,11 +55,16 @@ def test_a_workflow_that_needs_no_account_is_short(platform):
         (
             {"uv.lock": "", "tests/test_unit.py": "", "tests/evals/refunds/test_a.py": ""},
             "pip install uv && uv sync --locked",
-            "uv run pytest tests/evals",
+            "uv run python -m pytest tests/evals",
         ),
         (
             {"pyproject.toml": "[project]", "tests/agent_test.py": ""},
             "python -m venv .venv && .venv/bin/pip install -e . pytest",
+            ".venv/bin/python -m pytest",
+        ),
+        (
+            {"pyproject.toml": "project.optional-dependencies.test = []\ndependency-groups.dev = []", "test_a.py": ""},
+            "python -m venv .venv && .venv/bin/pip install -e '.[test]' --group dev pytest",
             ".venv/bin/python -m pytest",
         ),
     ],
@@ -69,6 +74,19 @@ def test_the_install_and_the_command_follow_from_the_files(world, files, install
     *_, installing, gating = steps(world)
     assert (installing["run"], gating["with"].get("command")) == (install, command)
     assert "/native@" in gating["uses"]
+
+
+@pytest.mark.parametrize(
+    ("files", "typed", "command"),
+    [
+        ({"requirements.txt": ""}, "python evals.py", ".venv/bin/python evals.py"),
+        ({"pyproject.toml": "", "poetry.lock": ""}, "pytest evals", "poetry run pytest evals"),
+        ({"requirements.txt": ""}, "make evals", "make evals"),
+    ],
+)
+def test_a_typed_command_runs_in_the_environment_that_is_installed(world, files, typed, command):
+    run_init(world, files, "--platform=command", f"--command={typed}")
+    assert steps(world)[-1]["with"]["command"] == command
 
 
 def test_it_ends_with_what_is_left_to_do_and_the_cost(world):
@@ -135,6 +153,7 @@ def test_giteas_folder_is_used_where_it_would_hide_githubs(world):
         (PYTEST, ["--history-file=h.json"], "Use history-branch"),
         (PYTEST, ["--min-pass-rate=0.9"], "ambiguous"),
         (PYTEST, ["--treshold=90"], "is not a flag"),
+        (PYTEST | {"pyproject.toml": "["}, [], "pyproject.toml is not valid"),
         (PYTEST | {".github": ""}, [], "which is a file"),
     ],
 )

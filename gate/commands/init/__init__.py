@@ -125,6 +125,8 @@ def _what_to_test(
         inputs = setup.inputs | inputs
         if "setup-command" in flags:
             setup = replace(setup, install=flags["setup-command"])
+        elif "command" in flags:
+            inputs["command"] = setup.in_its_environment(flags["command"].strip())
         if "suite-id" in flags:
             inputs = {name: text for name, text in inputs.items() if name != "cases-file" or name in flags}
     agents = project.elevenlabs_agents() if platform == "elevenlabs" else {}

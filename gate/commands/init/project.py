@@ -3,8 +3,11 @@
 import json
 import re
 import shlex
+import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+
+from gate.model.reason import GateError, Reason
 
 _MOST_BYTES = 2**20
 _PROMPTFOO_CONFIG = re.compile(r"promptfooconfig\.(ya?ml|json|[cm]?[jt]s)")
@@ -12,6 +15,7 @@ _PYTHON_TEST = re.compile(r"test_.*\.py|.*_test\.py")
 _EVAL_FOLDER = re.compile(r"evals?|evaluations?")
 _PROMPT_FILE = re.compile(r"(instructions|(system[-_]?)?prompt)\.(md|txt)", re.IGNORECASE)
 _CASES_FILE = re.compile(r"(cases|dataset)\.(jsonl?|ya?ml)")
+_FOR_TESTS = ("dev", "test", "tests", "evals")
 _NODE_INSTALLS = {
     "package-lock.json": "npm ci",
     "pnpm-lock.yaml": "corepack enable && pnpm install --frozen-lockfile",
@@ -36,6 +40,11 @@ class Setup:
     install: str | None = None
     model_keys: tuple[str, ...] = ()
     inputs: dict[str, str] = field(default_factory=dict)
+    runner: str = ""
+    """What goes before `python` or `pytest`, so that they are those of the install."""
+
+    def in_its_environment(self, command: str) -> str:
+        return self.runner + command if re.match(r"(python3?|pytest)\b", command) else command
 
 
 @dataclass(frozen=True)
@@ -73,11 +82,11 @@ class Project:
             return self._mastra()
         if platform == "pytest":
             return self._pytest()
-        install, _ = self._python_install()
         if self._has("package.json"):
             return Setup("node", self._node_install(), self._model_keys(), {"setup-command": self._node_install()})
         if self._requirements() or self._has("pyproject.toml"):
-            return Setup("python", install, self._model_keys(), {"setup-command": install})
+            install, runner = self._python_install()
+            return Setup("python", install, self._model_keys(), {"setup-command": install}, runner)
         return Setup()
 
     def _promptfoo(self) -> Setup:
@@ -105,22 +114,38 @@ class Project:
         install, runner = self._python_install("pytest")
         folders = [folder for test in self._named(_PYTHON_TEST) for folder in reversed(test.parents)]
         evals = next((folder for folder in folders if _EVAL_FOLDER.fullmatch(folder.name)), None)
-        command = f"{runner} pytest {shlex.quote(str(evals))}" if evals else f"{runner} pytest"
-        return Setup("python", install, self._model_keys(), {"command": command, "setup-command": install})
+        # As a module, so that the tests can import the agent from the top folder.
+        command = f"{runner}python -m pytest"
+        if evals:
+            command += f" {shlex.quote(str(evals))}"
+        return Setup("python", install, self._model_keys(), {"command": command, "setup-command": install}, runner)
 
     def _node_install(self) -> str:
         return next((line for name, line in _NODE_INSTALLS.items() if self._has(name)), "npm install")
 
     def _python_install(self, *packages: str) -> tuple[str, str]:
-        """The install, and what runs a module in it. Each is inside the checkout, so that the base gets its own."""
+        """The install, and the prefix of its programs. Each is inside the checkout, so that the base gets its own."""
         if self._has("uv.lock"):
-            return "pip install uv && uv sync --locked", "uv run"
+            return "pip install uv && uv sync --locked", "uv run "
         if self._has("poetry.lock"):
-            return "pipx install poetry && poetry install", "poetry run"
+            return "pipx install poetry && poetry install", "poetry run "
         wanted = [f"-r {shlex.quote(str(file))}" for file in self._requirements()]
-        if "[project]" in _text("pyproject.toml") or self._has("setup.py"):
-            wanted.append("-e .")
-        return f"python -m venv .venv && .venv/bin/pip install {' '.join([*wanted, *packages])}", ".venv/bin/python -m"
+        wanted += self._from_pyproject()
+        return f"python -m venv .venv && .venv/bin/pip install {' '.join([*wanted, *packages])}", ".venv/bin/"
+
+    def _from_pyproject(self) -> list[str]:
+        """pip's arguments for the project itself, with the extras and groups that hold its test tools."""
+        try:
+            pyproject = tomllib.loads(_text("pyproject.toml"))
+            extras = [
+                name for name in _FOR_TESTS if name in pyproject.get("project", {}).get("optional-dependencies", {})
+            ]
+            groups = [f"--group {name}" for name in _FOR_TESTS if name in pyproject.get("dependency-groups", {})]
+        except (ValueError, AttributeError, TypeError, RecursionError):
+            raise GateError(Reason.BAD_SETTINGS, cause="pyproject.toml is not valid.", remedy="Correct it.") from None
+        if "project" not in pyproject and not self._has("setup.py"):
+            return groups
+        return [f"-e '.[{','.join(extras)}]'" if extras else "-e .", *groups]
 
     def _requirements(self) -> list[PurePosixPath]:
         return [file for file in self.files if re.fullmatch(r"requirements([-_](dev|test))?\.txt", str(file))]
