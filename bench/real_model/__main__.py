@@ -17,7 +17,7 @@ def parser() -> argparse.ArgumentParser:
     commands = top.add_subparsers(dest="command", required=True)
 
     rates = commands.add_parser("replay", help="how often each check errs, from the recorded answers")
-    rates.add_argument("--trials", type=int, default=1000)
+    rates.add_argument("--trials", type=int, default=500)
     rates.add_argument("--seed", default="published")
 
     times = commands.add_parser("live", help="how long each check takes, on the model at MODEL_BASE_URL")

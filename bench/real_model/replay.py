@@ -20,6 +20,8 @@ MIN_PASS_RATE = 70
 HISTORY = 10
 REPEATS, REPEATS_TO_PASS = 5, 3
 RESAMPLES = 20
+STEADY = 0.8
+"""A team that relies on repeats alone would drop its flakier cases."""
 
 Rates = tuple[float, ...]
 """The share of each case's answers that pass."""
@@ -130,11 +132,15 @@ def report(trials: Trials) -> None:
     table(SUMMARY, rows)
 
     print("\n## Other thresholds\n")
-    _print_summaries(OTHER_THRESHOLDS, rates, trials)
+    summaries = ((name, summary(by_version(check, rates, trials))) for name, check in OTHER_THRESHOLDS.items())
+    table(SUMMARY, ([name, *(f"{value:.1f}" for value in values)] for name, values in summaries))
 
-    print("\n## Without the cases that pass less than 70% of the time on the base\n")
-    kept = [number for number, rate in enumerate(rates[BASE.name]) if rate >= 0.7]
-    _print_summaries(CHECKS, {name: tuple(each[number] for number in kept) for name, each in rates.items()}, trials)
+    # Harmful edits are left out, since one of them breaks a case that is dropped.
+    kept = [number for number, rate in enumerate(rates[BASE.name]) if rate >= STEADY]
+    print(f"\n## Only the {len(kept)} cases that pass {STEADY:.0%} of the time on the base\n")
+    steady = {name: tuple(each[number] for number in kept) for name, each in rates.items()}
+    rows = ([name, f"{summary(by_version(check, steady, trials))[0]:.1f}"] for name, check in CHECKS.items())
+    table(SUMMARY[:2], rows)
 
 
 def _print_recording(base: Rates) -> None:
@@ -148,11 +154,6 @@ def _print_recording(base: Rates) -> None:
         changes = [f"{-100 * fmean(falls.values()):+.1f}", f"{worst} {-100 * falls[worst]:+.0f}"]
         rows.append([edit.name, str(answers), *changes, recording.label(edit)])
     table(["Edit", "Answers a case", "Suite, points", "Worst case, points", "Label"], rows)
-
-
-def _print_summaries(checks: dict[str, Check], rates: dict[str, Rates], trials: Trials) -> None:
-    summaries = ((name, summary(by_version(check, rates, trials))) for name, check in checks.items())
-    table(SUMMARY, ([name, *(f"{value:.1f}" for value in values)] for name, values in summaries))
 
 
 def _cells(values: Sequence[float], widths: Sequence[float]) -> list[str]:
