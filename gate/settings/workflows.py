@@ -11,24 +11,44 @@ import yaml
 Texts = dict[str, str]
 """A step's settings as they are written. What only the CI can work out keeps its `$`."""
 
-_MOST_STEPS = 10_000
-"""Counted once for each leg of a matrix. Aliases can make a small file hold any number."""
+_MOST_CHARACTERS = 8_000_000
+"""Of a workflow with its aliases, legs and expressions written out. A small file can expand to any size."""
+_CHARACTERS_A_NODE = 16
+_MOST_LEGS = 256
+"""As on GitHub."""
+_LONGEST_COMMAND = 50_000
 _COMMAND = re.compile(r"(?:eval-gate|-m gate)\s+run\s(.*)")
 _EXPRESSION = re.compile(r"\$\{\{\s*((?:matrix|env)\.[\w.-]+)\s*\}\}")
 
 
+class _Budget:
+    def __init__(self) -> None:
+        self._left = _MOST_CHARACTERS
+
+    def spend(self, node: Any) -> None:
+        """Counts the node and all that it holds. Raises an OverflowError past the limit."""
+        self._left -= _CHARACTERS_A_NODE + len(_text(node))
+        if self._left < 0:
+            raise OverflowError
+        for child in (*_list(node), *_mapping(node), *_mapping(node).values()):
+            self.spend(child)
+
+
 def steps_in(content: bytes) -> list[Texts]:
-    """One for each leg of a matrix. A file that is no workflow has none."""
+    """One for each leg of a matrix. A file that is no workflow, or that expands too far, has none."""
+    budget = _Budget()
+    found = []
     try:
         document = _mapping(yaml.load(content, yaml.BaseLoader))
-    except (yaml.YAMLError, RecursionError):
+        budget.spend(document)
+        for step, values in _steps(document):
+            budget.spend([step, values])
+            for texts in _settings(step):
+                found.append({name: _filled_in(text, values, budget) for name, text in texts.items()})
+    # PyYAML raises the last two itself, for an escape that is no character.
+    except (yaml.YAMLError, RecursionError, OverflowError, ValueError):
         return []
-    steps = itertools.islice(_steps(document), _MOST_STEPS)
-    return [
-        {name: _filled_in(text, values) for name, text in texts.items()}
-        for step, values in steps
-        for texts in _settings(step)
-    ]
+    return found
 
 
 def _steps(document: dict[str, Any]) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
@@ -43,15 +63,15 @@ def _steps(document: dict[str, Any]) -> Iterator[tuple[dict[str, Any], dict[str,
 
 def _legs(matrix: dict[str, Any]) -> list[dict[str, Any]]:
     axes = {name: _list(values) for name, values in matrix.items() if name not in ("include", "exclude")}
-    combinations = itertools.islice(itertools.product(*axes.values()), 256) if axes else ()
+    combinations = itertools.islice(itertools.product(*axes.values()), _MOST_LEGS) if axes else ()
     legs = [dict(zip(axes, values, strict=True)) for values in combinations]
     added = []
-    for extra in map(_mapping, _list(matrix.get("include"))):
-        extended = [leg for leg in legs if all(leg[name] == extra[name] for name in axes.keys() & extra.keys())]
+    for entry in map(_mapping, _list(matrix.get("include"))[:_MOST_LEGS]):
+        extended = [leg for leg in legs if all(leg[name] == entry[name] for name in axes.keys() & entry.keys())]
         for leg in extended:
-            leg.update(extra)
+            leg.update(entry)
         if not extended:
-            added.append(extra)
+            added.append(entry)
     return [*legs, *added] or [{}]
 
 
@@ -66,9 +86,13 @@ def _settings(step: dict[str, Any]) -> Iterator[Texts]:
 
 
 def _flags(arguments: str) -> Texts:
+    if len(arguments) > _LONGEST_COMMAND:
+        return {}
     try:
         # Without its spaces, an expression stays one word.
-        words = shlex.split(re.sub(r"\$\{\{.*?\}\}", lambda found: found[0].replace(" ", ""), arguments), comments=True)
+        words = shlex.split(
+            re.sub(r"\$\{\{[^$]*?\}\}", lambda found: found[0].replace(" ", ""), arguments), comments=True
+        )
     except ValueError:
         return {}
     texts: Texts = {}
@@ -81,12 +105,15 @@ def _flags(arguments: str) -> Texts:
     return texts
 
 
-def _filled_in(text: str, values: dict[str, Any]) -> str:
+def _filled_in(text: str, values: dict[str, Any], budget: _Budget) -> str:
     def look_up(expression: re.Match[str]) -> str:
         value: Any = values
         for key in expression[1].split("."):
             value = _mapping(value).get(key)
-        return value if isinstance(value, str) else expression[0]
+        if not isinstance(value, str):
+            return expression[0]
+        budget.spend(value)
+        return value
 
     return _EXPRESSION.sub(look_up, text).strip()
 

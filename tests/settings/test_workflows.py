@@ -44,3 +44,28 @@ jobs:
 )
 def test_a_file_that_is_no_workflow_has_no_steps(content):
     assert steps_in(content) == []
+
+
+@pytest.mark.parametrize("escape", [rb"\U00110000", rb"\UFFFFFFFF"])
+def test_an_escape_that_is_no_character_leaves_no_steps(escape):
+    assert steps_in(b'name: "%s"' % escape) == []
+
+
+def repeating_an_expression(times):
+    step = f"{{with: {{min-pass-rate: '{'${{ env.A }}' * times}'}}}}"
+    return f"env: {{A: {'x' * 10_000}}}\njobs: {{a: {{steps: [{step}]}}}}"
+
+
+def repeating_an_alias(times):
+    return f"step: &s {{run: eval-gate run --name {'x' * 10_000}}}\njobs: {{a: {{steps: [{'*s,' * times}]}}}}"
+
+
+def repeating_a_leg(times):
+    matrix = f"{{a: [{'1,' * times}]}}"
+    return f"jobs: {{a: {{strategy: {{matrix: {matrix}}}, steps: [{{with: {{min-pass-rate: {'x' * 40_000}}}}}]}}}}"
+
+
+@pytest.mark.parametrize("workflow", [repeating_an_expression, repeating_an_alias, repeating_a_leg])
+def test_a_small_file_that_expands_too_far_has_no_steps(workflow):
+    assert steps_in(workflow(2).encode())
+    assert steps_in(workflow(1000).encode()) == []
