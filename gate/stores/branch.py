@@ -147,7 +147,10 @@ async def read_fetched_branch(name: str, environ: Mapping[str, str]) -> History:
                 raise _not_ours(name)
             return parse_history(await repository.run("cat-file", "blob", f"{commit}:{HISTORY_FILE}"))[0]
     fetch = f"git fetch origin {name}:refs/remotes/origin/{name}"
-    remedy = f"Run `{fetch}` in the repository, or name a file in history-file."
+    remedy = (
+        f"Run `{fetch}` in the repository, or name a file in history-file. If origin has no such branch either, "
+        "no job has recorded a history yet: run the workflow on the base branch with history-branch."
+    )
     raise GateError(Reason.HISTORY_UNAVAILABLE, cause=f"This checkout has no branch origin/{name}.", remedy=remedy)
 
 

@@ -65,6 +65,7 @@ def test_it_shows_every_stored_version(virtual, version):
     ("arguments", "code", "said"),
     [
         ([], 3, "git fetch origin eval-history"),
+        ([], 3, "no job has recorded a history yet"),
         (["--history-file", "gone.json"], 3, "gone.json: No such file"),
         (["--history-file", str(ROOT / "README.md")], 3, "it is not JSON"),
         (["--history-branch", "a b"], 2, "not a branch's name"),
