@@ -10,7 +10,7 @@ from gate.model.target import Link
 
 LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s(?:.*\n)*?oid sha256:(\w{64})")
 _MOST_LINKS = 10
-"""Past it, they are taken to run in a circle."""
+"""A longer chain of links is taken to be a loop."""
 
 
 @dataclass(frozen=True)

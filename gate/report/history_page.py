@@ -33,13 +33,6 @@ class Links:
     """Where the branch's files are served as they are."""
     page: str
 
-    @classmethod
-    def of(cls, job_url: str | None, branch: str, *, on_gitea: bool) -> "Links":
-        repository = (job_url or "../..").partition("/actions/runs/")[0]
-        if on_gitea:
-            return cls(repository, f"{repository}/raw/branch/{branch}", f"{repository}/src/branch/{branch}")
-        return cls(repository, f"{repository}/raw/{branch}", f"{repository}/tree/{branch}")
-
     def commit(self, commit: str | None) -> str:
         short = short_commit(commit)
         return f"[`{short}`]({self.repository}/commit/{commit})" if short else ""

@@ -5,7 +5,16 @@ from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from gate.forge.github import GitHub
-from gate.forge.github.artifacts import Artifact, CorruptArtifact, Trust, artifact_name, listing, reads_alike
+from gate.forge.github.artifacts import (
+    Artifact,
+    CorruptArtifact,
+    Trust,
+    artifact_name,
+    download,
+    listing,
+    reads_alike,
+    trust,
+)
 from gate.forge.interface import ForgeError
 from gate.history.format import CorruptHistory, Stamp, parse_history
 from gate.history.model import History, SuiteHistory
@@ -154,11 +163,11 @@ class _BranchArtifacts:
         return histories
 
     async def _open(self, artifact: Artifact, *, ours: bool) -> tuple[History, Stamp | None] | None:
-        trust = await self.forge.trust(artifact, self.branch)
-        if trust is Trust.NONE:
+        trusted = await self.forge.call(lambda client: trust(client, artifact, self.branch))
+        if trusted is Trust.NONE:
             return None
         try:
-            content = await self.forge.download(artifact, self.file_name)
+            content = await self.forge.call(lambda client: download(client, artifact, self.file_name))
             if content is None:
                 self._warn_of_skipping(artifact, "is gone", ours=ours)
                 return None
@@ -170,7 +179,7 @@ class _BranchArtifacts:
             return None
         # An indirectly trusted job may have uploaded a pull request's own file. Only the base's carries this stamp.
         stamped = stamp is not None and (stamp.branch, stamp.job) == (self.branch, artifact.job)
-        return (history, stamp) if trust is Trust.DIRECT or stamped else None
+        return (history, stamp) if trusted is Trust.DIRECT or stamped else None
 
     def _warn_of_skipping(self, artifact: Artifact, why: str, *, ours: bool) -> None:
         if ours:

@@ -55,7 +55,7 @@ class BranchStore:
                     loaded = await self.artifacts.add_runs_of(base, loaded, ci)
         loaded = self.file.add_to(loaded, ci)
         if ci.on_base and self.will_save:
-            await self._prove_writable(loaded, ci, is_first_job=is_first_job)
+            await self._require_writable(loaded, ci, is_first_job=is_first_job)
         return loaded
 
     async def save(self, loaded: LoadedHistory, new_runs: Mapping[str, SuiteHistory]) -> None:
@@ -72,8 +72,8 @@ class BranchStore:
         finally:
             await self.file.save(loaded, new_runs)
 
-    async def _prove_writable(self, loaded: LoadedHistory, ci: CiContext, *, is_first_job: bool) -> None:
-        """Only a real write meets the branch's rules, so the job that pays for `baseline-runs` makes one."""
+    async def _require_writable(self, loaded: LoadedHistory, ci: CiContext, *, is_first_job: bool) -> None:
+        """Only a real write tests the branch's rules, so the first job makes one before it pays for `baseline-runs`."""
         try:
             if is_first_job:
                 # A lost race proves as much as a write, since the winner's commit passed the same rules.
@@ -98,8 +98,7 @@ class BranchStore:
         history = tidied(merged([*ours, *stored]))
         if history == stored and not even_if_unchanged:
             return True
-        on_gitea = await self.branch.forge.call(lambda client: client.event.on_gitea)
-        page = page_files(history, Links.of(ci.job_url, self.branch.name, on_gitea=on_gitea))
+        page = page_files(history, Links(self.branch.repository_url, self.branch.files_url, self.branch.page_url))
         # Other services build every branch that is pushed, unless they are told not to.
         message = f"Record the evals of {ci.commit or 'the base branch'} [skip ci]"
         return await self.branch.commit(tip, {HISTORY_FILE: dump_history(history), **page}, message)

@@ -9,8 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from gate.forge.github import artifacts, publishing, repository
-from gate.forge.github.artifacts import Artifact, Trust
+from gate.forge.github import publishing, repository
 from gate.forge.github.client import TOO_SLOW, Client, in_thread, load_pygithub
 from gate.forge.github.event import Event, read_event
 from gate.forge.github.publishing import StickyComment
@@ -34,7 +33,7 @@ _USES_OTHER_FILES = re.compile(rb"""uses: *["']?([.$]/|\S+/workflows/)""")
 class GitHub:
     def __init__(self, environ: Mapping[str, str], token: str | None, network: Network) -> None:
         self._event, self._token, self._network = read_event(environ), token, network
-        self.ci = self._event.ci
+        self.ci, self.on_gitea = self._event.ci, self._event.on_gitea
         self.workspace = _path(environ, "GITHUB_WORKSPACE")
         self.test_merge, self.may_skip = self._event.merge_sha, self._event.lists_changes
         server = self._event.git_server
@@ -97,19 +96,8 @@ class GitHub:
         return await self.call(lambda client: repository.links(client, commits))
 
     async def call(self, work: Callable[[Client], T]) -> T:
-        """For the history's stores, which make their own requests."""
+        """Makes blocking requests in a thread. The history's stores make theirs with it too."""
         return await in_thread(lambda: work(self._client(self._event)))
-
-    async def artifacts(self, name: str | None, branch: str) -> list[Artifact]:
-        """Those that may be the branch's, newest first. Without a name, the recent ones of any gate."""
-        return await in_thread(lambda: artifacts.listed(self._client(self._event), name, branch))
-
-    async def trust(self, artifact: Artifact, branch: str) -> Trust:
-        return await in_thread(lambda: artifacts.trust(self._client(self._event), artifact, branch))
-
-    async def download(self, artifact: Artifact, file_name: str | None) -> bytes | None:
-        """The history file, or None if the artifact is gone. Raises CorruptArtifact if it holds none."""
-        return await in_thread(lambda: artifacts.download(self._client(self._event), artifact, file_name))
 
     def prepare_to_publish(self, options: PublishOptions) -> None:
         self._options = options
@@ -182,7 +170,7 @@ class GitHub:
         return background(fetch())
 
     async def _ask(self, work: Callable[[Client], T]) -> T:
-        """With all that is known of the event."""
+        """As `call`, once the event's pull request and base branch have been looked up."""
         event = await asyncio.shield(self._located)
         return await in_thread(lambda: work(self._client(event)))
 

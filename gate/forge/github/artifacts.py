@@ -12,7 +12,7 @@ from enum import Enum, auto
 from functools import partial
 from typing import Any
 
-from gate.forge.github.client import Client, HttpError, attempt, explain, is_forbidden, side_by_side
+from gate.forge.github.client import Client, HttpError, attempt, explain, is_forbidden, side_by_side, unless_missing
 from gate.forge.github.event import BRANCH_EVENTS, is_about_a_change
 from gate.forge.github.repository import is_on_branch
 from gate.forge.interface import ForgeError
@@ -93,10 +93,6 @@ def listing(
     return newest_first, any(is_cut for _, is_cut in listings)
 
 
-def listed(client: Client, name: str | None, branch: str) -> list[Artifact]:
-    return listing(client, [name], branch, newest_only=False)[0]
-
-
 def _of_name(client: Client, name: str | None, branch: str, newest_only: bool) -> tuple[list[Artifact], bool]:
     entries, total = attempt(lambda: _entries(client, name, newest_only), _PERMISSION)
     found = [
@@ -149,7 +145,7 @@ def _may_be_of(entry: Any, branch: str, default_branch: str | None) -> bool:
 
 def trust(client: Client, artifact: Artifact, branch: str) -> Trust:
     """A fork can upload under the same name from a branch of the same name, and so can a pull request."""
-    run = attempt(lambda: _run(client, artifact.job), _PERMISSION)
+    run = attempt(lambda: unless_missing(lambda: client.get(f"/actions/runs/{artifact.job}")), _PERMISSION)
     if not run or not run.get("event") or is_about_a_change(run["event"]) or _is_from_fork(client, run):
         return Trust.NONE
     ran_on, default_branch = _branch_of(client, run), client.event.default_branch
@@ -162,15 +158,6 @@ def trust(client: Client, artifact: Artifact, branch: str) -> Trust:
         if is_on_branch(client, run["head_sha"], each):
             return Trust.INDIRECT
     return Trust.NONE
-
-
-def _run(client: Client, job: int) -> Any:
-    try:
-        return client.get(f"/actions/runs/{job}")
-    except HttpError as error:
-        if error.status == 404:
-            return None
-        raise
 
 
 def _is_from_fork(client: Client, run: Any) -> bool:
@@ -188,8 +175,9 @@ def _branch_of(client: Client, run: Any) -> str | None:
 
 
 def download(client: Client, artifact: Artifact, file_name: str | None) -> bytes | None:
-    """The history file's content, or None if the artifact is gone."""
-    content = attempt(lambda: _archive(client, artifact), _PERMISSION)
+    """The history file's content, or None if the artifact is gone. Raises CorruptArtifact if it holds none."""
+    fetch = partial(client.download, f"/actions/artifacts/{artifact.id}/zip", MAX_BYTES)
+    content = attempt(lambda: unless_missing(fetch, (404, 410)), _PERMISSION)
     if content is None:
         return None
     if len(content) <= MAX_BYTES:
@@ -197,15 +185,6 @@ def download(client: Client, artifact: Artifact, file_name: str | None) -> bytes
     if len(content) > MAX_BYTES:
         raise CorruptArtifact(f"The artifact is over {MAX_BYTES // 2**20} MiB. Upload the history file alone.")
     return content
-
-
-def _archive(client: Client, artifact: Artifact) -> bytes | None:
-    try:
-        return client.download(f"/actions/artifacts/{artifact.id}/zip", MAX_BYTES)
-    except HttpError as error:
-        if error.status in (404, 410):
-            return None
-        raise
 
 
 def _unpack(content: bytes, file_name: str | None) -> bytes:

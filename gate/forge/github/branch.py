@@ -11,10 +11,9 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
-from urllib.parse import quote
 
 from gate.forge.github import GitHub
-from gate.forge.github.client import REQUEST_SECONDS, Client, HttpError, attempt
+from gate.forge.github.client import REQUEST_SECONDS, Client, HttpError, attempt, unless_missing
 from gate.forge.interface import ForgeError
 from gate.model.text import one_line
 
@@ -37,17 +36,30 @@ class Branch:
     forge: GitHub
     name: str
 
+    @property
+    def repository_url(self) -> str:
+        """Without the job's address, it is relative to the branch's page."""
+        return (self.forge.ci.job_url or "../..").partition("/actions/runs/")[0]
+
+    @property
+    def files_url(self) -> str:
+        return f"{self.repository_url}/{'raw/branch' if self.forge.on_gitea else 'raw'}/{self.name}"
+
+    @property
+    def page_url(self) -> str:
+        return f"{self.repository_url}/{'src/branch' if self.forge.on_gitea else 'tree'}/{self.name}"
+
     async def tip(self) -> str | None:
         """None if there is no such branch."""
         return await self._reading(lambda client: _tip(client, self.name))
 
     async def read(self, path: str, most: int, commit: str | None) -> bytes | None:
         """The file at that commit, or else at the tip. None if it is not there."""
-        return await self._reading(lambda client: _file(client, path, self._ref(client, commit), most))
+        return await self._reading(lambda client: unless_missing(lambda: client.file(path, self._ref(commit), most)))
 
     async def file_names(self, commit: str | None) -> list[str]:
         """Empty if there is no such branch."""
-        return await self._reading(lambda client: _file_names(client, self._ref(client, commit)))
+        return await self._reading(lambda client: _file_names(client, self._ref(commit)))
 
     async def check_permission(self) -> None:
         """Raises WriteRefused if the token may not write. It changes no branch."""
@@ -57,9 +69,9 @@ class Branch:
         """Makes these files the branch's whole content. False if its tip is no longer `parent`."""
         return await self._writing(lambda client: _commit(client, self.name, parent, files, message))
 
-    def _ref(self, client: Client, commit: str | None) -> str:
+    def _ref(self, commit: str | None) -> str:
         # On GitHub a tag of the same name could be taken for the branch. Gitea looks for a branch first.
-        return commit or (self.name if client.event.on_gitea else f"refs/heads/{self.name}")
+        return commit or (self.name if self.forge.on_gitea else f"refs/heads/{self.name}")
 
     async def _reading(self, work: Callable[[Client], T]) -> T:
         return await self.forge.call(lambda client: attempt(lambda: work(client), _READ))
@@ -77,31 +89,16 @@ class Branch:
         return await self.forge.call(lambda client: attempt(lambda: write(client), _WRITE))
 
 
-def _unless_missing(request: Callable[[], T]) -> T | None:
-    try:
-        return request()
-    except HttpError as error:
-        if error.status == 404:
-            return None
-        raise
-
-
 def _tip(client: Client, branch: str) -> str | None:
     # Both list every ref that begins with the name, and Gitea gives a single match without the list around it.
     route = "refs" if client.event.on_gitea else "matching-refs"
-    found = _unless_missing(lambda: client.get(f"/git/{route}/heads/{branch}")) or []
+    found = unless_missing(lambda: client.get(f"/git/{route}/heads/{branch}")) or []
     refs = found if isinstance(found, list) else [found]
     return next((str(ref["object"]["sha"]) for ref in refs if ref["ref"] == f"refs/heads/{branch}"), None)
 
 
-def _file(client: Client, path: str, ref: str, most: int) -> bytes | None:
-    route = "raw" if client.event.on_gitea else "contents"
-    address = f"/{route}/{quote(path)}?ref={quote(ref)}"
-    return _unless_missing(lambda: client.download(address, most, "application/vnd.github.raw+json"))
-
-
 def _file_names(client: Client, ref: str) -> list[str]:
-    entries = _unless_missing(lambda: client.get("/contents", {"ref": ref}))
+    entries = unless_missing(lambda: client.get("/contents", {"ref": ref}))
     if entries is None:
         # A token that may not read the code gets 404 as well.
         client.get("/contents")

@@ -8,11 +8,12 @@ import math
 import ssl
 import threading
 import time
-from collections.abc import Callable, ItemsView, Mapping, Sequence
+from collections.abc import Callable, Collection, ItemsView, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, ClassVar, TypeVar
+from urllib.parse import quote
 
 import httpx
 
@@ -88,6 +89,11 @@ class Client:
     def pages_for(self, count: int) -> range:
         return range(1, math.ceil(count / self._page_size) + 1)
 
+    def file(self, path: str, ref: str, most: int) -> bytes:
+        """A file of the repository, as its bytes."""
+        route = "raw" if self.event.on_gitea else "contents"
+        return self.download(f"/{route}/{quote(path)}?ref={quote(ref)}", most, "application/vnd.github.raw+json")
+
     def download(self, path: str, most: int, accept: str = "*/*") -> bytes:
         """Follows a redirect to a storage host, and stops past `most` bytes. PyGithub can do neither."""
         url = self.event.api_url + self._in_repository(path)
@@ -152,6 +158,15 @@ def _read(response: httpx.Response, most: int) -> bytes:
 
 def is_forbidden(error: HttpError) -> bool:
     return error.status == 403 and not error.is_rate_limit
+
+
+def unless_missing(request: Callable[[], T], statuses: Collection[int] = (404,)) -> T | None:
+    try:
+        return request()
+    except HttpError as error:
+        if error.status in statuses:
+            return None
+        raise
 
 
 def attempt(action: Callable[[], T], permission: str) -> T:

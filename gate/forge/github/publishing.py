@@ -25,7 +25,7 @@ def _digest(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class _Marked:
+class _Comment:
     """A comment that starts with our marker. Anyone can write one."""
 
     id: int
@@ -47,7 +47,7 @@ class StickyComment:
         self._client, self._event, self._pull = client, client.event, pull
         self._path = f"/issues/{pull}/comments"
         self._name, self._subject = _digest(name), subject and _digest(subject)
-        self._marked: dict[int, _Marked] = {}
+        self._comments: dict[int, _Comment] = {}
         """In the order of the conversation."""
         self._seen_until: datetime | None = None
         self._head: str | None = None
@@ -57,8 +57,8 @@ class StickyComment:
 
         def look() -> None:
             self._refresh()
-            for marked in self._marked.values():
-                self._superseded(marked)
+            for comment in self._comments.values():
+                self._superseded(comment)
 
         attempt(look, _PERMISSION)
 
@@ -71,57 +71,57 @@ class StickyComment:
     def _write(self, text: str, create: bool) -> None:
         self._refresh()
         up_to_date, stale_one_remains = False, False
-        for marked in self._choose():
-            if self._superseded(marked):
-                up_to_date = up_to_date or marked.editable
-            elif marked.editable and self._edit(marked, text + _REPLACES if stale_one_remains else text):
+        for comment in self._choose():
+            if self._superseded(comment):
+                up_to_date = up_to_date or comment.editable
+            elif comment.editable and self._edit(comment, text + _REPLACES if stale_one_remains else text):
                 up_to_date, stale_one_remains = True, False
-            elif marked.id in self._marked:
+            elif comment.id in self._comments:
                 stale_one_remains = True
         if stale_one_remains:
             self._client.send("POST", self._path, {"body": text + _REPLACES})
         elif create and not up_to_date:
             self._client.send("POST", self._path, {"body": text})
 
-    def _edit(self, marked: _Marked, text: str) -> bool:
+    def _edit(self, comment: _Comment, text: str) -> bool:
         """False if the comment was deleted meanwhile, or if this token may not edit it."""
         try:
-            self._client.send("PATCH", f"/issues/comments/{marked.id}", {"body": text})
+            self._client.send("PATCH", f"/issues/comments/{comment.id}", {"body": text})
         except HttpError as error:
             if error.status == 404:
-                del self._marked[marked.id]
+                del self._comments[comment.id]
             elif is_forbidden(error):
-                self._marked[marked.id] = replace(marked, editable=False)
+                self._comments[comment.id] = replace(comment, editable=False)
             else:
                 raise
             return False
         return True
 
-    def _choose(self) -> list[_Marked]:
-        marked = list(self._marked.values())
-        if same := [each for each in marked if each.subject == self._subject]:
+    def _choose(self) -> list[_Comment]:
+        comments = list(self._comments.values())
+        if same := [each for each in comments if each.subject == self._subject]:
             return same
-        earlier = [each for each in marked if each.run_id != self._event.run_id or not each.subject]
+        earlier = [each for each in comments if each.run_id != self._event.run_id or not each.subject]
         if self._subject:
             # A comment about this very commit is another step's, even if another workflow run wrote it.
             stale = [each for each in earlier if each.commit != self._event.sha or not each.subject]
             return ([each for each in stale if each.editable] or stale)[:1]
         # With wrong settings the subject is unknown, and any of this name's comments may be the stale one.
-        return earlier or marked[:1]
+        return earlier or comments[:1]
 
     def _refresh(self) -> None:
         since = self._seen_until
         query = {"since": f"{(since - _ONE_SECOND).astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"} if since else {}
-        comments = self._client.every(self._path, query)
-        for comment in comments:
+        listed = self._client.every(self._path, query)
+        for comment in listed:
             marker = _MARKER.match(comment.get("body") or "")
             if marker and marker[1] == self._name:
-                known = self._marked.get(comment["id"])
+                known = self._comments.get(comment["id"])
                 if not known or known.commit != marker[3]:
                     self._head = None
                 editable = self._may_edit(comment["user"])
-                self._marked[comment["id"]] = _Marked(comment["id"], marker[2], marker[3], int(marker[4]), editable)
-        self._seen_until = max((datetime.fromisoformat(each["updated_at"]) for each in comments), default=since)
+                self._comments[comment["id"]] = _Comment(comment["id"], marker[2], marker[3], int(marker[4]), editable)
+        self._seen_until = max((datetime.fromisoformat(each["updated_at"]) for each in listed), default=since)
 
     def _may_edit(self, author: Any) -> bool:
         if not author:
@@ -130,17 +130,17 @@ class StickyComment:
         is_bot = author["login"].endswith("[bot]") or author.get("id") == _GITEA_ACTIONS_ID
         return bool(is_bot or author["login"] == self._login)
 
-    def _superseded(self, marked: _Marked) -> bool:
+    def _superseded(self, comment: _Comment) -> bool:
         """Whether the comment is about a newer commit than this run is."""
         event = self._event
-        if marked.commit == event.sha or event.name == "merge_group":
+        if comment.commit == event.sha or event.name == "merge_group":
             return False
         if self._head is None:
             try:
                 self._head = self._client.get(f"/pulls/{self._pull}")["head"]["sha"]
             except HttpError:
-                return marked.run_id > event.run_id
-        return self._head != event.sha and (marked.commit == self._head or marked.run_id > event.run_id)
+                return comment.run_id > event.run_id
+        return self._head != event.sha and (comment.commit == self._head or comment.run_id > event.run_id)
 
     @cached_property
     def _login(self) -> str | None:

@@ -105,7 +105,7 @@ def _is_on_branch(client: Client, sha: str, ref: str) -> bool:
             # Gitea refuses a job's token the comparison, on a private repository.
             ahead = client.get("/commits", {"sha": sha, "not": ref, "limit": 1, "stat": "false"})
             return bool(ahead == [])
-        return bool(compare(client, ref, sha)["ahead_by"] == 0)
+        return bool(_compare(client, ref, sha)["ahead_by"] == 0)
     except HttpError as error:
         if error.status != 404:
             raise
@@ -114,7 +114,7 @@ def _is_on_branch(client: Client, sha: str, ref: str) -> bool:
     return False
 
 
-def compare(client: Client, base: str, head: str) -> Any:
+def _compare(client: Client, base: str, head: str) -> Any:
     """The page size limits the commits, which nobody here reads, and not the files."""
     return client.get(f"/compare/{quote(base)}...{quote(head)}", {"per_page": 1})
 
@@ -139,7 +139,7 @@ def base_commit(client: Client) -> str:
 
 def _merge_base(client: Client, sha: str, ref: str) -> str:
     if not client.event.on_gitea:
-        return str(compare(client, ref, sha)["merge_base_commit"]["sha"])
+        return str(_compare(client, ref, sha)["merge_base_commit"]["sha"])
     ahead = client.every("/commits", {"sha": sha, "not": ref, "stat": "false", "files": "false"})
     own = {commit["sha"] for commit in ahead}
     # The list is newest first, so this is the branch's commit that was merged in last, or else where the work began.
@@ -172,7 +172,7 @@ def _of_merge_group(client: Client) -> list[Any] | None:
     event = client.event
     if not event.base_branch or not event.sha:
         return None
-    files: list[Any] = compare(client, f"refs/heads/{event.base_branch}", event.sha)["files"]
+    files: list[Any] = _compare(client, f"refs/heads/{event.base_branch}", event.sha)["files"]
     return files if len(files) < _MOST_IN_COMPARISON else None
 
 
@@ -225,8 +225,7 @@ def _content(client: Client, found: Any, path: str, commit: str) -> bytes:
     if found.get("encoding") == "base64":
         return base64.b64decode(found["content"])
     # A large file's content is left out of its entry.
-    route = "raw" if client.event.on_gitea else "contents"
-    return client.download(f"/{route}/{quote(path)}?ref={commit}", MAX_FILE_BYTES, "application/vnd.github.raw+json")
+    return client.file(path, commit, MAX_FILE_BYTES)
 
 
 def links(client: Client, commits: Collection[str]) -> list[Link]:
