@@ -18,12 +18,12 @@ from gate.settings.declarations import COMMON, Suite, options_of
 from gate.settings.workflows import Texts, steps_in
 
 FILE_SETTINGS = ("agent-file", "instructions-file")
-_NAMING = ("platform", "agent-id", "name", "suite-id", "command", *FILE_SETTINGS)
-"""The settings by which a suite is known again, the most telling first."""
+_IDENTIFYING = ("platform", "agent-id", "name", "suite-id", "command", *FILE_SETTINGS)
+"""The settings that identify a suite across commits, the most telling first."""
 
 
 class UnknownFiles(Exception):
-    """The change may have made the suite test other files, and the base's cannot be told."""
+    """The change may have switched the suite to other files, and the workflow does not show the base's."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ async def changed_settings(suite: Suite, context: Context) -> ChangedSettings:
             sides = await context.ask(_Sides.read(await find_commits(suite, context), context))
             before, after = sides.settings_of(suite)
             if before is not None and after is not None:
-                return _difference(before, after, suite)
+                return _altered_settings(before, after, suite)
     return ChangedSettings()
 
 
@@ -118,18 +118,20 @@ class _Sides:
 
     def settings_of(self, suite: Suite) -> tuple[Texts | None, Texts | None]:
         """On the base and in the change. None for a side that does not show the suite."""
-        matching = [each for each in self.after.suites if all(_is_in_force(n, each[n], suite) for n in _named(each))]
-        after = max(matching, key=lambda each: len(_named(each)), default=None)
+        matching = [
+            each for each in self.after.suites if all(_is_in_force(n, each[n], suite) for n in _identifying(each))
+        ]
+        after = max(matching, key=lambda each: len(_identifying(each)), default=None)
         if after is None or after in self.before.suites:
             return after, after
         replaced = [each for each in self.before.suites if each not in self.after.suites]
         if len(self.after.suites) > 1:
             replaced = [each for each in replaced if _is_same_agent(each, after)]
-        return max(replaced, key=lambda each: [each.get(n) == after.get(n) for n in _NAMING], default=None), after
+        return max(replaced, key=lambda each: [each.get(n) == after.get(n) for n in _IDENTIFYING], default=None), after
 
 
-def _named(texts: Texts) -> list[str]:
-    return [name for name in _NAMING if texts.get(name) and "$" not in texts[name]]
+def _identifying(texts: Texts) -> list[str]:
+    return [name for name in _IDENTIFYING if texts.get(name) and "$" not in texts[name]]
 
 
 def _is_same_agent(one: Texts, other: Texts) -> bool:
@@ -167,9 +169,7 @@ async def _config_entries(commit: str | None, path: Path, context: Context) -> l
 
 
 async def _content(commit: str | None, name: str, context: Context) -> bytes:
-    stored = await context.file(commit, name)
-    if stored is None and (former := await context.forge.former_name(name)):
-        stored = await context.file(commit, former)
+    stored = await context.file_under_either_name(commit, name)
     return stored if isinstance(stored, bytes) else b""
 
 
@@ -187,7 +187,7 @@ def _is_in_force(name: str, text: str, suite: Suite) -> bool:
         return False
 
 
-def _difference(before: Texts, after: Texts, suite: Suite) -> ChangedSettings:
+def _altered_settings(before: Texts, after: Texts, suite: Suite) -> ChangedSettings:
     altered = {
         name: old
         for name in sorted(before.keys() | after.keys())

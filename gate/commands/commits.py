@@ -104,31 +104,31 @@ async def _by_files(suite: Suite, context: Context) -> Commits:
     merge = None
     if forge.test_merge and context.checked_out != head:
         parents, built = await asyncio.gather(
-            context.once(forge.parents, forge.test_merge), _not_of(forge.test_merge, suite, context)
+            context.once(forge.parents, forge.test_merge), _files_unlike(forge.test_merge, suite, context)
         )
         if head in parents:
             # The payload's base can be older than the one that the head was merged with.
             merge = Commits(forge.test_merge, parents[0], built)
             if not built:
                 return merge
-        elif context.checked_out == forge.test_merge or await _not_of(head, suite, context):
+        elif context.checked_out == forge.test_merge or await _files_unlike(head, suite, context):
             raise _stale_merge()
 
-    base, built = await asyncio.gather(context.once(forge.base_commit), _not_of(head, suite, context))
-    alone = Commits(head, base, built)
+    base, built = await asyncio.gather(context.once(forge.base_commit), _files_unlike(head, suite, context))
+    unmerged = Commits(head, base, built)
     if not built:
-        return alone
+        return unmerged
     if (await context.ci).in_change and context.checked_out != head:
-        await _refuse_files_of_the_base(alone, merge, context)
-    return merge or alone
+        await _refuse_files_of_the_base(unmerged, merge, context)
+    return merge or unmerged
 
 
-async def _not_of(commit: str, suite: Suite, context: Context) -> tuple[Path, ...]:
-    matches = await asyncio.gather(*(_is_of(commit, path, context) for path in suite.files))
+async def _files_unlike(commit: str, suite: Suite, context: Context) -> tuple[Path, ...]:
+    matches = await asyncio.gather(*(_file_matches(commit, path, context) for path in suite.files))
     return tuple(path for path, matched in zip(suite.files, matches, strict=True) if not matched)
 
 
-async def _is_of(commit: str, path: Path, context: Context) -> bool:
+async def _file_matches(commit: str, path: Path, context: Context) -> bool:
     name = context.repository_path(path)
     stored = await context.file(commit, name) if name else None
     if isinstance(stored, Unreadable) and not stored.sha256 and context.forge.ci.event_with_base_checkout:
@@ -136,8 +136,8 @@ async def _is_of(commit: str, path: Path, context: Context) -> bool:
     return may_be(stored, documents.read(path))
 
 
-async def _refuse_files_of_the_base(alone: Commits, merge: Commits | None, context: Context) -> None:
-    stale = [path.as_posix() for path in alone.built if await _lacks_the_change(path, alone, merge, context)]
+async def _refuse_files_of_the_base(unmerged: Commits, merge: Commits | None, context: Context) -> None:
+    stale = [path.as_posix() for path in unmerged.built if await _lacks_the_change(path, unmerged, merge, context)]
     if stale:
         event = context.forge.ci.event_with_base_checkout
         usual = f", as is usual on `{event}`" if event else ""
@@ -146,12 +146,12 @@ async def _refuse_files_of_the_base(alone: Commits, merge: Commits | None, conte
         raise GateError(Reason.CHANGE_UNPROVEN, *stale, cause=cause, remedy=remedy)
 
 
-async def _lacks_the_change(path: Path, alone: Commits, merge: Commits | None, context: Context) -> bool:
+async def _lacks_the_change(path: Path, unmerged: Commits, merge: Commits | None, context: Context) -> bool:
     """For a file that is not the head's. That may also be because a step has filled it in."""
     name, expects_base = context.repository_path(path), context.forge.ci.event_with_base_checkout is not None
     if not name:
         return False
-    edited, before = await asyncio.gather(context.file(alone.tested, name), context.file(alone.base, name))
+    edited, before = await asyncio.gather(context.file(unmerged.tested, name), context.file(unmerged.base, name))
     if edited is None:
         # It is in no commit, so it was built, and from the base's sources if those are checked out.
         return expects_base and context.checked_out is not None

@@ -145,7 +145,7 @@ async def _with_base(
         base=base.revision,
         base_files=base.revision,
         same_as_base=base.revision.same_as(suite.target.revision),
-        # Only the history can show a case as steady, and a checkout of the base has none of the change.
+        # It matters only beside a history, and only for files: a checkout of the base has no part of the change.
         other_changes=bool(comparison.baseline and not base.revision.commit)
         and await changes_more_than_files(suite, context),
     )
@@ -211,9 +211,7 @@ async def _at_base(
     name = context.repository_path(path) if path else None
     if name is None:
         return None
-    stored = await context.file(commits.base, name)
-    if stored is None and (former := await context.forge.former_name(name)):
-        stored = await context.file(commits.base, former)
+    stored = await context.file_under_either_name(commits.base, name)
     if isinstance(stored, Unreadable) and tested_path:
         # The workspace has the content, if the change left it alone.
         content = documents.read(tested_path)

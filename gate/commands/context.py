@@ -113,6 +113,13 @@ class Context:
             return documents.read(self.repository.top / name)
         return None
 
+    async def file_under_either_name(self, commit: str | None, name: str) -> Stored:
+        """As `file`. If the change renamed it, a commit that lacks the new name is asked for the old one."""
+        stored = await self.file(commit, name)
+        if stored is None and (former := await self.forge.former_name(name)):
+            return await self.file(commit, former)
+        return stored
+
     @cached_property
     def ci(self) -> asyncio.Future[CiContext]:
         """A commit that cannot be located is taken to be a change."""

@@ -2,22 +2,19 @@
 
 from collections.abc import Iterable, Mapping
 
-from gate.commands.errors import collecting
+from gate.commands.errors import collecting, show_findings
 from gate.forge.github import GitHub
 from gate.forge.github.branch import Branch
 from gate.forge.interface import Forge, ForgeError
 from gate.history.model import History
 from gate.model.reason import PASSED, Finding, GateError, Reason
-from gate.report import terminal
 from gate.report.history_page import terminal_lines
 from gate.runtime.log import Log
 from gate.settings.declarations import Step
 from gate.settings.reading import Reading, Typed
 from gate.stores.artifacts import read_artifacts
-from gate.stores.branch import read_branch, read_fetched_branch
-from gate.stores.file import read_file
-
-_USUAL_BRANCH = "eval-history"
+from gate.stores.branch import USUAL_BRANCH, read_branch, read_fetched_branch
+from gate.stores.file import read_history_file
 
 
 async def history(
@@ -38,17 +35,14 @@ async def history(
         for line in terminal_lines(found):
             log.line(line)
         return PASSED
-    [problem] = findings
-    log.line(f"❌ {problem.reason.title}")
-    for line in [*terminal.cause(problem), f"What to do: {problem.remedy}"]:
-        log.line(f"   {line}")
-    return problem.reason.exit_code
+    show_findings(findings, log, details=True)
+    return findings[0].reason.exit_code
 
 
 async def _read(step: Step, forge: Forge, environ: Mapping[str, str], log: Log) -> History:
     if step.history_file:
-        return read_file(step.history_file)[0]
-    name = step.history_branch or _USUAL_BRANCH
+        return read_history_file(step.history_file)[0]
+    name = step.history_branch or USUAL_BRANCH
     if not isinstance(forge, GitHub):
         return await read_fetched_branch(name, environ)
     on_branch = await read_branch(Branch(forge, name))

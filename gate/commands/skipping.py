@@ -58,6 +58,5 @@ def _named_files(suite: Suite, context: Context) -> list[str]:
 async def _links(context: Context) -> list[Link]:
     """Of both sides, since the change may add a link or remove one."""
     forge = context.forge
-    asking = (context.once(forge.base_commit), forge.head_commit())
-    base, head = await asyncio.gather(*asking)
+    base, head = await asyncio.gather(context.once(forge.base_commit), forge.head_commit())
     return await context.once(forge.links, frozenset(filter(None, (base, forge.test_merge or head))))

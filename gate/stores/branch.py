@@ -23,6 +23,7 @@ from gate.stores.artifacts import ArtifactStore
 from gate.stores.file import FileStore
 from gate.stores.interface import LoadedHistory, bases_of
 
+USUAL_BRANCH = "eval-history"
 HISTORY_FILE = "history.json"
 _SAVING_SECONDS = 120
 """For all tries together. Of the jobs that write at once, one wins in each round."""

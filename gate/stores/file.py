@@ -30,7 +30,7 @@ class FileStore:
         path = self.settings.step.history_file
         if not path or not path.exists() or not (ci.on_base or loaded.missing):
             return loaded
-        history, stamp = read_file(path)
+        history, stamp = read_history_file(path)
         # A runner that keeps its workspace may hold another branch's file.
         ours = ci.on_base and (stamp is None or stamp.branch == ci.base_branch)
         of_default_branch = (suite for suite in history if suite.branch is None)
@@ -42,7 +42,7 @@ class FileStore:
             files.write(path, [dump_history(history, loaded.stamp)], self.workspace)
 
 
-def read_file(path: Path) -> tuple[History, Stamp | None]:
+def read_history_file(path: Path) -> tuple[History, Stamp | None]:
     try:
         with path.open("rb") as file:
             return parse_history(file.read(MAX_BYTES + 1))
