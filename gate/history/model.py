@@ -29,9 +29,6 @@ class Tally(NamedTuple):
     def plus(self, other: "Tally") -> "Tally":
         return Tally(self.passed + other.passed, self.failed + other.failed)
 
-    def mirrored(self) -> "Tally":
-        return Tally(passed=self.failed, failed=self.passed)
-
 
 def total(tallies: Iterable[Tally]) -> Tally:
     passed = failed = 0
@@ -220,10 +217,10 @@ class SuiteHistory:
         """The runs of both in order of time, each run once, and without the oldest if there are too many."""
         follows = self.follows or other.follows
         runs = self.runs + other.runs
-        places: dict[object, int] = {}
-        for place, identity in enumerate([*_identities(self.runs), *_identities(other.runs)]):
-            places.setdefault(identity, place)
-        kept = _newest(sorted(places.values(), key=lambda place: runs[place].time), runs)
+        columns: dict[object, int] = {}
+        for column, identity in enumerate([*_identities(self.runs), *_identities(other.runs)]):
+            columns.setdefault(identity, column)
+        kept = _newest(sorted(columns.values(), key=lambda column: runs[column].time), runs)
         if not kept:
             return replace(self, follows=follows)
         pick = itemgetter(*kept)
@@ -236,7 +233,7 @@ class SuiteHistory:
         ours_is_newer = kept[-1] < len(self.runs)
         all_names = other.names | self.names if ours_is_newer else self.names | other.names
         names = {key: name for key, name in all_names.items() if key in cases}
-        kept_runs = _with_newest_snapshots([runs[place] for place in kept])
+        kept_runs = _with_newest_snapshots([runs[column] for column in kept])
         return replace(self, runs=kept_runs, cases=cases, names=names, follows=follows)
 
 
@@ -251,15 +248,15 @@ def _identities(runs: Sequence[StoredRun]) -> Iterator[object]:
         yield run.id or (run.commit, run.at, seen[run.commit, run.at])
 
 
-def _newest(places: list[int], runs: Sequence[StoredRun]) -> list[int]:
+def _newest(columns: list[int], runs: Sequence[StoredRun]) -> list[int]:
     room = {Extent.WHOLE: KEPT_RUNS, Extent.PART: KEPT_RUNS, Extent.EXTRA: KEPT_EXTRA_RUNS}
     kept = []
-    for place in reversed(places):
-        extent = runs[place].extent
+    for column in reversed(columns):
+        extent = runs[column].extent
         # Once enough whole runs are kept, all older runs go, of any extent.
         if room[extent] and room[Extent.WHOLE]:
             room[extent] -= 1
-            kept.append(place)
+            kept.append(column)
     return kept[::-1]
 
 

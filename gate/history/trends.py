@@ -53,10 +53,10 @@ def points(history: SuiteHistory) -> list[Point]:
     """Oldest first."""
     by_run = ["".join(outcomes) for outcomes in zip(*map(plain, history.cases.values()), strict=True)]
     found = []
-    for (commit, at), group in groupby(_comparable(history), lambda place: _job_of(history, place)):
-        places = list(group)
-        runs = [history.runs[place] for place in places]
-        outcomes = "".join(by_run[place] for place in places).replace(ABSENT, "")
+    for (commit, at), group in groupby(_comparable(history), lambda column: _job_of(history, column)):
+        columns = list(group)
+        runs = [history.runs[column] for column in columns]
+        outcomes = "".join(by_run[column] for column in columns).replace(ABSENT, "")
         tally = Tally(outcomes.count(PASS), len(outcomes) - outcomes.count(PASS))
         tokens, latency_ms = _mean(run.tokens for run in runs), _mean(run.latency_ms for run in runs)
         if tally.runs:
@@ -81,25 +81,25 @@ def broken(history: SuiteHistory) -> list[Break]:
 def slipping(history: SuiteHistory) -> list[Slip]:
     """The cases that pass clearly less often than they did, the largest drop first."""
     found = []
-    for key, outcomes in _unchosen_results(history):
+    for key, outcomes in _without_reruns(history):
         if split := _drop_in(outcomes):
             found.append(Slip(key, tally_of(outcomes[:split]), tally_of(outcomes[split:])))
-    return sorted(found, key=lambda slip: rate(slip.now) - rate(slip.before))
+    return sorted(found, key=lambda slip: pass_rate(slip.now) - pass_rate(slip.before))
 
 
 def flaky(history: SuiteHistory) -> list[tuple[str, Tally]]:
     """The cases that began to fail more than once, those that change most often first."""
-    changing = [(key, each) for key, each in _unchosen_results(history) if (PASS + each).count(PASS + FAIL) > 1]
+    changing = [(key, each) for key, each in _without_reruns(history) if (PASS + each).count(PASS + FAIL) > 1]
     changing.sort(key=lambda pair: -(pair[1].count(PASS + FAIL) + pair[1].count(FAIL + PASS)))
     return [(key, tally_of(outcomes)) for key, outcomes in changing]
 
 
-def rate(tally: Tally) -> float:
+def pass_rate(tally: Tally) -> float:
     return tally.passed / tally.runs
 
 
-def _job_of(history: SuiteHistory, place: int) -> tuple[str | None, datetime | None]:
-    return history.runs[place].commit, history.runs[place].at
+def _job_of(history: SuiteHistory, column: int) -> tuple[str | None, datetime | None]:
+    return history.runs[column].commit, history.runs[column].at
 
 
 def _mean(values: Iterable[int | None]) -> float | None:
@@ -108,9 +108,9 @@ def _mean(values: Iterable[int | None]) -> float | None:
 
 
 def _comparable(history: SuiteHistory) -> list[int]:
-    """The places of the whole runs, or of the partial ones in a suite that is never run whole."""
-    whole = [place for place, run in enumerate(history.runs) if run.extent is Extent.WHOLE]
-    return whole or [place for place, run in enumerate(history.runs) if run.extent is Extent.PART]
+    """The columns of the whole runs, or of the partial ones in a suite that is never run whole."""
+    whole = [column for column, run in enumerate(history.runs) if run.extent is Extent.WHOLE]
+    return whole or [column for column, run in enumerate(history.runs) if run.extent is Extent.PART]
 
 
 def _current_cases(history: SuiteHistory) -> Iterator[tuple[str, str]]:
@@ -121,16 +121,16 @@ def _current_cases(history: SuiteHistory) -> Iterator[tuple[str, str]]:
                 yield key, plain(outcomes)
 
 
-def _unchosen_results(history: SuiteHistory) -> Iterator[tuple[str, str]]:
+def _without_reruns(history: SuiteHistory) -> Iterator[tuple[str, str]]:
     """Without the repeats of failing cases, which would make one bad minute count many times."""
-    places = [place for place, run in enumerate(history.runs) if run.extent is not Extent.EXTRA]
+    columns = [column for column, run in enumerate(history.runs) if run.extent is not Extent.EXTRA]
     for key, outcomes in _current_cases(history):
         if FAIL in outcomes:
-            yield key, graded("".join([outcomes[place] for place in places]))
+            yield key, graded("".join([outcomes[column] for column in columns]))
 
 
 def _drop_in(outcomes: str) -> int | None:
-    """The place at which the pass rate most likely fell, if it clearly did."""
+    """The index at which the pass rate most likely fell, if it clearly did."""
     if outcomes.endswith(PASS * _RECENT):
         return None
     steady = _log_likelihood(tally_of(outcomes))
@@ -140,7 +140,7 @@ def _drop_in(outcomes: str) -> int | None:
             continue
         before, now = tally_of(outcomes[:split]), tally_of(outcomes[split:])
         ratio = _log_likelihood(before) + _log_likelihood(now) - steady
-        if now.failed >= _RECENT and rate(now) < rate(before) and ratio > best_ratio:
+        if now.failed >= _RECENT and pass_rate(now) < pass_rate(before) and ratio > best_ratio:
             best_ratio, best_split = ratio, split
     return best_split
 

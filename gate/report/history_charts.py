@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from gate.history.trends import Point, rate
+from gate.history.trends import Point, pass_rate
 from gate.report.text import seconds
 
 # A picture cannot see the page's theme, so these are mid-tones that read on white and on near black.
@@ -33,12 +33,12 @@ class _Panel:
 
 def chart(points: Sequence[Point], threshold: float | None) -> str:
     """The pass rate by commit, and below it the tokens and the latency where they are known."""
-    rates = [100 * rate(point.tally) for point in points]
+    rates = [100 * pass_rate(point.tally) for point in points]
     lowest = min(*rates, threshold or 100)
     low = max(0, 20 * math.ceil(lowest / 20) - 20)
     panels = [_Panel("Pass rate", _BLUE, rates, low, 100, lambda value: f"{value:.0f}%", threshold or None)]
     figures = (
-        ("Tokens a run", _GREEN, [point.tokens for point in points], short_count),
+        ("Tokens a run", _GREEN, [point.tokens for point in points], _short_count),
         ("Latency of the median case", _ORANGE, [point.latency_ms for point in points], _short_time),
     )
     for title, colour, values, word in figures:
@@ -99,7 +99,7 @@ def short_commit(commit: str | None) -> str:
     return commit[:7] if commit and re.fullmatch(r"[0-9A-Za-z]+", commit) else ""
 
 
-def short_count(value: float) -> str:
+def _short_count(value: float) -> str:
     for unit, size in (("B", 1e9), ("M", 1e6), ("k", 1e3)):
         if value >= size:
             return f"{value / size:g}{unit}"

@@ -15,7 +15,7 @@ from gate.model.run import Case, Outcome
 from gate.model.text import cell, one_line, plural
 from gate.report.history_charts import badge, chart, latency, short_commit
 from gate.report.markup import prose
-from gate.report.text import rate
+from gate.report.text import percent, rate
 from gate.rules.matching import matcher
 
 _README, _BADGE = "README.md", "badge.svg"
@@ -139,19 +139,19 @@ def _without_quarantined(history: SuiteHistory) -> SuiteHistory:
     return replace(history, cases=cases)
 
 
-def _percent(tally: Tally) -> str:
+def _pass_rate(tally: Tally) -> str:
     return f"{rate(tally.passed, tally.runs)}%"
 
 
 def _summary(suite: _Suite, style: _Style) -> str:
     latest = suite.points[-1]
-    text = f"{_percent(latest.tally)} passed"
+    text = f"{_pass_rate(latest.tally)} passed"
     if commit := style.commit(latest.commit):
         text += f" at {commit}"
     if latest.at:
         text += f" on {latest.at:%Y-%m-%d}"
     if suite.threshold:
-        text += f", needs {suite.threshold.normalize():f}%"
+        text += f", needs {percent(suite.threshold)}"
     return f"{text}. The history holds {plural(sum(point.runs for point in suite.points), 'run')}."
 
 
@@ -186,7 +186,7 @@ def _by_commit(points: Sequence[Point], style: _Style, *, bars: bool) -> _Table:
         "Commit": [style.commit(point.commit) for point in points],
         "Day": [f"{point.at:%Y-%m-%d}" if point.at else "" for point in points],
         "Passed": [
-            f"{_bar(point.tally)} {_percent(point.tally):>6}" if bars else _percent(point.tally) for point in points
+            f"{_bar(point.tally)} {_pass_rate(point.tally):>6}" if bars else _pass_rate(point.tally) for point in points
         ],
         "Tokens": ["" if point.tokens is None else f"{point.tokens:,.0f}" for point in points],
         "Latency": ["" if point.latency_ms is None else latency(point.latency_ms) for point in points],
@@ -241,7 +241,7 @@ def _badge(suites: Sequence[_Suite]) -> str:
         return badge("no runs", passing=None)
     verdicts = {suite.passing for suite in suites}
     passing = False if False in verdicts else None if None in verdicts else True
-    return badge(_percent(total(suite.points[-1].tally for suite in suites)), passing=passing)
+    return badge(_pass_rate(total(suite.points[-1].tally for suite in suites)), passing=passing)
 
 
 def _badge_code(file_name: str, links: Links) -> str:

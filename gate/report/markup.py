@@ -52,7 +52,7 @@ def contrasted(before: str, now: str, limit: int) -> tuple[str, str]:
     edits = [edit for edit in matcher.get_opcodes() if edit[0] != "equal"]
     removed = {index for _, start, end, _, _ in edits for index in range(start, end)}
     added = {index for _, _, _, start, end in edits for index in range(start, end)}
-    return _marked(shorten(old, limit), removed), _marked(shorten(new, limit), added)
+    return _with_bold(shorten(old, limit), removed), _with_bold(shorten(new, limit), added)
 
 
 def _bare(word: str) -> str:
@@ -60,7 +60,7 @@ def _bare(word: str) -> str:
     return _NOT_A_LETTER.sub(" ", word).strip().casefold()
 
 
-def _marked(text: str, bold: Collection[int]) -> str:
+def _with_bold(text: str, bold: Collection[int]) -> str:
     parts = []
     for is_bold, group in groupby(enumerate((text or "(empty)").split()), lambda pair: pair[0] in bold):
         words = _words([word for _, word in group])

@@ -68,7 +68,7 @@ def _body(result: SuiteResult, details_hidden: bool) -> Iterator[str]:
 
 
 def _cases(result: SuiteResult, entries: Sequence[Entry]) -> Iterator[str]:
-    """A terminal has no fold to open, so only a red report leaves out the answers that it does not blame."""
+    """A terminal has no folds. A red report leaves out the answers of the cases that are set aside."""
     for group, members in groupby(entries, lambda entry: entry.group):
         yield f"{group.value}:"
         for entry in members:

@@ -42,9 +42,9 @@ def following_renames(comparison: Comparison, run: Run, scope: tuple[str, ...]) 
     cases = {key: outcomes for key, outcomes in history.cases.items() if key not in new_keys}
     names = dict(history.names)
     for old, new in new_keys.items():
-        kept = cases.get(new, history.cases[old])
-        cases[new] = "".join(a if a != ABSENT else b for a, b in zip(kept, history.cases[old], strict=True))
-        # The case goes on under the name that the base last ran it with, which is how a report finds the rename.
+        pairs = zip(cases.get(new, history.cases[old]), history.cases[old], strict=True)
+        cases[new] = "".join(of_old if of_new == ABSENT else of_new for of_new, of_old in pairs)
+        # If the base last ran it under the old key, it keeps the old name, so that the report can show the rename.
         if len(history.cases[old].rstrip(ABSENT)) == len(cases[new].rstrip(ABSENT)):
             names[new] = history.name_of(old)
     runs = tuple(_under_new_keys(stored, new_keys) for stored in history.runs)

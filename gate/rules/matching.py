@@ -65,7 +65,7 @@ _MISREAD = (
 )
 """What is often typed for a glob, but would match other files than were meant, and so skip a run."""
 _MOST_NAMES = 1000
-"""For one file. Links that lead to a folder above themselves give it ever more."""
+"""For one file. A link to a folder above itself would give it names without end."""
 
 
 def patterns(text: str) -> tuple[str, ...]:
@@ -165,14 +165,14 @@ class _Glob:
             return "(?:.*/)?"
         if token.startswith("*"):
             return "[^/]*" if token == "*" else ".*"
-        atom, mark = (token[:-1], token[-1]) if token[-1] in "?+" and token[:-1] != "\\" else (token, "")
+        atom, quantifier = (token[:-1], token[-1]) if token[-1] in "?+" and token[:-1] != "\\" else (token, "")
         itself = re.escape(atom.removeprefix("\\") or atom)
         one = f"(?:{_range(atom)}|{itself})" if atom.startswith("[") and len(atom) > 1 else f"(?:{itself})"
-        if not mark:
+        if not quantifier:
             return one
         # In a shell a `?` is any one character. That reading may add a run, but never rule one out.
-        after = "[^/]" if mark == "?" and not self.excludes else re.escape(mark)
-        return f"(?:{one}{mark}|{one}{after})"
+        after = "[^/]" if quantifier == "?" and not self.excludes else re.escape(quantifier)
+        return f"(?:{one}{quantifier}|{one}{after})"
 
 
 def _range(brackets: str) -> str:

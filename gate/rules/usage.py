@@ -19,7 +19,7 @@ _ERROR_CHANCE = 0.05
 """How often the true median ratio may lie beyond each of its bounds."""
 _CLEAR_RATIO = 1.1
 """A smaller change is not worth a line in the report."""
-_RECORDED_RUNS = 5
+_HISTORY_RUNS = 5
 _CONFIRMING_RUNS = 2
 """Of each side, before a limit blocks."""
 _SHORTEST_MS = 100
@@ -85,7 +85,7 @@ def usage_rule(evidence: Evidence, policy: Policy) -> Iterator[Finding]:
     for measure, limit in _limits(policy):
         usage = _usage(measure, evidence)
         if usage is None:
-            if not starts_the_record(measure, evidence):
+            if not _stores_the_first_figures(measure, evidence):
                 yield _nothing_to_compare(measure, evidence)
         elif usage.is_over(limit):
             reason = Reason.TOKEN_INCREASE if measure is Measure.TOKENS else Reason.LATENCY_INCREASE
@@ -114,8 +114,8 @@ def _base_is_untried(evidence: Evidence) -> bool:
     return evidence.comparison.runs_base and not evidence.whole_runs(of_base=True)
 
 
-def starts_the_record(measure: Measure, evidence: Evidence) -> bool:
-    """Whether this job stores the figures that the history lacks, so that no set-up could have given it any."""
+def _stores_the_first_figures(measure: Measure, evidence: Evidence) -> bool:
+    """Whether this job adds the figures that the history lacks. It cannot be expected to have any to compare with."""
     return evidence.comparison.records and bool(_figures(measure, evidence.samples[0]))
 
 
@@ -141,9 +141,9 @@ def _usage(measure: Measure, evidence: Evidence) -> Usage | None:
         return None
     changes = [_figures(measure, sample) for sample in evidence.whole_runs(of_base=False)]
     fresh = [] if evidence.base_doubt else [_figures(measure, each) for each in evidence.whole_runs(of_base=True)]
-    base = _typical(fresh) or _typical(_recorded(measure, evidence, changes[0]))
+    base = _typical(fresh) or _typical(_from_history(measure, evidence, changes[0]))
     pooled = _compare(measure, base, _typical(changes))
-    # A slow minute affects all the cases of one run alike. If either of two runs shows that, the other one counts.
+    # A slow minute raises all the figures of one run. So if one of two runs is clearly lower, it alone counts.
     if pooled and len(changes) == _CONFIRMING_RUNS:
         for single in (_compare(measure, base, change) for change in changes):
             if single and single.high < pooled.low:
@@ -165,7 +165,7 @@ def _comparable(measure: Measure, values: Mapping[str, float | None]) -> Figures
     return {key: value for key, value in known.items() if value}
 
 
-def _recorded(measure: Measure, evidence: Evidence, change: Figures) -> list[Figures]:
+def _from_history(measure: Measure, evidence: Evidence, change: Figures) -> list[Figures]:
     """The history's latest runs, back to its last clear change: a rise that was merged is no later change's fault."""
     history, commit = evidence.comparison.history, evidence.comparison.ci.commit
     runs: list[Figures] = []
@@ -177,7 +177,7 @@ def _recorded(measure: Measure, evidence: Evidence, change: Figures) -> list[Fig
         if not _overlap(figures, change):
             continue
         step = _compare(measure, figures, runs[0]) if runs else None
-        if len(runs) == _RECORDED_RUNS or (step and step.is_clear):
+        if len(runs) == _HISTORY_RUNS or (step and step.is_clear):
             break
         runs.append(figures)
     return runs
