@@ -106,6 +106,9 @@ class ErrorReply:
     def message(self) -> str:
         return " ".join(_messages(self.body))
 
+    def field(self, name: str) -> Any:
+        return self.body.get(name) if isinstance(self.body, dict) else None
+
 
 def _messages(body: Any, depth: int = 4) -> list[str]:
     """The human-readable parts of an error. Whole bodies are never shown: they can echo prompts."""
@@ -157,13 +160,7 @@ class Api:
     ) -> M:
         """A read, repeated through brief trouble. `missing` is what a 404 means."""
         params = {name: value for name, value in query.items() if value is not None}
-
-        async def attempt() -> M:
-            await self.deadline.sleep(self.limiter.reads.reserve())
-            request = self._request("GET", path, _READ_SECONDS, params=params)
-            return await self._attempt(request, model, missing, _REPLY_SECONDS)
-
-        return await self._repeat(attempt, paid=False)
+        return await self._free("GET", path, model, missing, params=params)
 
     async def start(
         self,
@@ -200,17 +197,7 @@ class Api:
         self, method: str, path: str, model: type[M], body: object, *, missing: Reason = Reason.AGENT_NOT_FOUND
     ) -> M:
         """A write that costs nothing and does no harm if it happens twice, so it is repeated like a read."""
-
-        async def attempt() -> M:
-            await self.deadline.sleep(self.limiter.reads.reserve())
-            return await self._attempt(
-                self._request(method, path, _READ_SECONDS, json=body), model, missing, _REPLY_SECONDS
-            )
-
-        return await self._repeat(attempt, paid=False)
-
-    async def cancel(self, method: str, path: str) -> bool:
-        return await self.try_once(method, path)
+        return await self._free(method, path, model, missing, json=body)
 
     async def try_once(self, method: str, path: str, body: object = None) -> bool:
         """One brief try, made after the deadline too. True if the platform agreed."""
@@ -221,6 +208,14 @@ class Api:
                 await response.aclose()
                 return response.is_success
         return False
+
+    async def _free(self, method: str, path: str, model: type[M], missing: Reason, **options: Any) -> M:
+        async def attempt() -> M:
+            await self.deadline.sleep(self.limiter.reads.reserve())
+            request = self._request(method, path, _READ_SECONDS, **options)
+            return await self._attempt(request, model, missing, _REPLY_SECONDS)
+
+        return await self._repeat(attempt, paid=False)
 
     def _request(self, method: str, path: str, seconds: float | None, **options: Any) -> httpx.Request:
         self.requests += 1

@@ -135,19 +135,21 @@ async def _find(api: Api, agent_id: str, asked: int | str | None) -> Agent | Non
     return None
 
 
-W = TypeVar("W", bound=ResponseModel)
+EntryT = TypeVar("EntryT", bound=ResponseModel)
 
 _LARGEST_PAGE = 1000
 
 
-class Page(ResponseModel, Generic[W]):
-    entries: list[W] = Field(alias="items")
+class Page(ResponseModel, Generic[EntryT]):
+    entries: list[EntryT] = Field(alias="items")
     has_more: StrictBool
     next_cursor: str | None = Field(None, alias="pagination_key")
 
 
-async def read_all(api: Api, path: str, model: type[Page[W]], missing: Reason, query: dict[str, str]) -> list[W]:
-    async def read(cursor: str | None) -> Page[W]:
+async def read_all(
+    api: Api, path: str, model: type[Page[EntryT]], missing: Reason, query: dict[str, str]
+) -> list[EntryT]:
+    async def read(cursor: str | None) -> Page[EntryT]:
         return await api.get(path, model, missing=missing, limit=_LARGEST_PAGE, pagination_key=cursor, **query)
 
     return [entry async for entry in by_cursor(read)]

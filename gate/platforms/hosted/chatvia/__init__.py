@@ -51,7 +51,6 @@ class ChatviaOptions(Options):
 
     @property
     def overwrites(self) -> str | None:
-        """The id of the agent that the gate writes to."""
         return self.staging_agent_id
 
 
@@ -319,7 +318,7 @@ def _notes_on_settings(size: int, options: ChatviaOptions) -> list[str]:
 
 def _explain(reply: ErrorReply) -> GateError | None:
     message = reply.message
-    errors = reply.body.get("errors") if isinstance(reply.body, dict) else None
+    errors = reply.field("errors")
     # The quota's text is translated, so only its key can be matched.
     if reply.status == 422 and isinstance(errors, dict) and "run" in errors:
         cause = "The workspace has reached its monthly message limit. No run was started."

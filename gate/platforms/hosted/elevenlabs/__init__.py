@@ -175,7 +175,7 @@ class Adapter(HostedPlatform[_Options]):
 
 
 def _explain(reply: ErrorReply) -> GateError | None:
-    detail = reply.body.get("detail") if isinstance(reply.body, dict) else None
+    detail = reply.field("detail")
     status = detail.get("status") if isinstance(detail, dict) else None
     what = f"HTTP {reply.status}"
     # Both come as a 401, like a bad key.

@@ -225,7 +225,7 @@ class InvocationHandle(PollingHandle):
         return self._revision.digest
 
     async def cancel(self) -> bool:
-        return await self.api.cancel("POST", f"{INVOCATIONS}/{self._id}/cancel")
+        return await self.api.try_once("POST", f"{INVOCATIONS}/{self._id}/cancel")
 
     def _is_foreign(self, run: _Invocation) -> bool:
         other_branch = self._pin.branch_id is not None and run.branch_id not in (None, self._pin.branch_id)

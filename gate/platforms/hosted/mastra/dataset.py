@@ -197,7 +197,8 @@ def _record(entry: Any, number: int) -> dict[str, Any]:
         raise ValueError(f"has something other than an object as case {number}. Give it an input and a groundTruth.")
     record = {key: value for key, value in entry.items() if key not in _EXPORTED and value is not None}
     # Mastra drops a field that it does not know, and would grade the case without it.
-    for key in sorted(record.keys() - set(_FIELDS)):
+    if unknown := record.keys() - set(_FIELDS):
+        key = min(unknown)
         meant = values.nearest(key, _FIELDS)
         remedy = f"Did you mean {meant}?" if meant else "Use input, groundTruth and name, or put it under metadata."
         raise ValueError(f"has the unknown field {field_name([key])} in case {number}. {remedy}")

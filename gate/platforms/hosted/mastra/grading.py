@@ -98,19 +98,22 @@ def _rule(text: str) -> Rule:
 
 def _exclude_each_other(one: Rule, other: Rule) -> bool:
     low, high = sorted((one.bound, other.bound))
-    trials = (low - 1, low, (low + high) / 2, high, high + 1)
-    return not any(one.holds(score) and other.holds(score) for score in trials)
+    candidates = (low - 1, low, (low + high) / 2, high, high + 1)
+    return not any(one.holds(score) and other.holds(score) for score in candidates)
 
 
 def graded(case: Case, rules: Sequence[Rule], result: Result, scores: Collection[Score]) -> Case:
     """The dataset's case, with what a run made of it."""
     # Mastra stores no score that came with an error, so a single case's reply is read the same way.
-    values = {each.scorer_id: each.score for each in scores if each.score is not None and each.error is None}
+    by_scorer = {each.scorer_id: each.score for each in scores if each.score is not None and each.error is None}
     abstained = {each.scorer_id for each in scores if each.not_scorable and each.error is None}
     applying = [rule for rule in rules if rule.scorer not in abstained]
-    broken = [rule for rule in applying if rule.scorer in values and not rule.holds(values[rule.scorer])]
+    broken = [rule for rule in applying if rule.scorer in by_scorer and not rule.holds(by_scorer[rule.scorer])]
     # Scorers also run on the empty output of an agent that threw, so an error comes first.
-    outcome, remark = _outcome_of_error(result.error.code or "") if result.error else _outcome(applying, values, broken)
+    if result.error:
+        outcome, remark = _outcome_of_error(result.error.code or "")
+    else:
+        outcome, remark = _outcome(applying, by_scorer, broken)
     scorers = scorers_of(broken or rules)
     seconds = seconds_between(result.started_at, result.completed_at)
     return replace(
@@ -125,20 +128,20 @@ def graded(case: Case, rules: Sequence[Rule], result: Result, scores: Collection
     )
 
 
-def _outcome_of_error(code: str) -> tuple[Outcome, str]:
+def _outcome_of_error(code: str) -> tuple[Outcome, str | None]:
     if code in _WRONG_TOOL_CALLS:
         return Outcome.FAILED, _WRONG_TOOL_CALLS[code]
     return Outcome.UNGRADED, "Mastra could not set the case up" if code.startswith(_SETUP_ERROR) else _THREW
 
 
-def _outcome(rules: Sequence[Rule], values: Mapping[str, float], broken: list[Rule]) -> tuple[Outcome, str | None]:
+def _outcome(rules: Sequence[Rule], scores: Mapping[str, float], broken: list[Rule]) -> tuple[Outcome, str | None]:
     if broken:
-        misses = (f"{rule.scorer} is {number(values[rule.scorer])}, needs {rule.demand}" for rule in broken)
+        misses = (f"{rule.scorer} is {number(scores[rule.scorer])}, needs {rule.demand}" for rule in broken)
         return Outcome.FAILED, "; ".join(misses)
     if not rules:
         return Outcome.UNGRADED, "every scorer abstained"
     # A scorer that throws leaves no trace but the lack of its score.
-    if silent := [scorer for scorer in scorers_of(rules) if scorer not in values]:
+    if silent := [scorer for scorer in scorers_of(rules) if scorer not in scores]:
         return Outcome.UNGRADED, f"no score from {', '.join(silent)}"
     return Outcome.PASSED, None
 

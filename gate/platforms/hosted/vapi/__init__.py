@@ -93,7 +93,7 @@ class Adapter(HostedPlatform[_Options]):
         return True
 
     def explain(self, reply: ErrorReply) -> GateError | None:
-        messages = reply.body.get("message") if isinstance(reply.body, dict) else None
+        messages = reply.field("message")
         if reply.status != 400 or not isinstance(messages, list):
             return None
         matches = filter(None, (_REFUSED_FIELD.match(str(message)) for message in messages))

@@ -364,7 +364,7 @@ class RunHandle(PollingHandle):
         return self._sent.revision.digest
 
     async def cancel(self) -> bool:
-        return await self.api.cancel("PATCH", f"{RUNS}/{self._id}")
+        return await self.api.try_once("PATCH", f"{RUNS}/{self._id}")
 
     @property
     def _is_foreign(self) -> bool:
