@@ -148,9 +148,12 @@ def _config_of(step: Texts, context: Context) -> Path | None:
 
 async def _suites_of(steps: Sequence[Texts], commit: str | None, context: Context) -> list[Texts]:
     suites = []
+    entries_of: dict[Path, list[Texts]] = {}
     for step in steps:
         path = _config_of(step, context)
-        entries = await _config_entries(commit, path, context) if path else [{}]
+        if path and path not in entries_of:
+            entries_of[path] = await _config_entries(commit, path, context)
+        entries = entries_of[path] if path else [{}]
         # With several entries, the step's name is the title of the whole report.
         given = {name: text for name, text in step.items() if name != "name" or len(entries) == 1}
         suites += [entry | given for entry in entries]
