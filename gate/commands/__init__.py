@@ -1,1 +1,1 @@
-"""The order of work for `run`, `check` and `demo`, and the one error boundary."""
+"""The commands, the steps that they share, and the one error boundary."""

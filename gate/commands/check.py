@@ -11,8 +11,9 @@ from gate.commands.errors import collecting, show_findings
 from gate.history.model import SuiteHistory
 from gate.model.policy import Policy
 from gate.model.reason import MISCONFIGURED, PASSED, UNDECIDED, Finding, GateError, Reason
-from gate.model.text import plural
+from gate.model.text import percent, plural
 from gate.platforms.interface import Platform
+from gate.report.text import base_revision
 from gate.rules.evidence import Comparison
 from gate.runtime.signals import Signals
 from gate.settings.declarations import Suite
@@ -59,7 +60,7 @@ async def _try_suite(suite: Suite, platform: Platform, context: Context) -> list
 
 
 def _rules(policy: Policy) -> Iterator[str]:
-    yield f"at least {policy.min_pass_rate.normalize():f}% of cases"
+    yield f"at least {percent(policy.min_pass_rate)} of cases"
     if policy.min_cases:
         yield f"a suite of at least {plural(policy.min_cases, 'case')}"
     if policy.critical:
@@ -69,14 +70,13 @@ def _rules(policy: Policy) -> Iterator[str]:
         yield f"at most {plural(policy.max_regressions, 'regression')}, confirmed with up to {budget}"
     for figure, limit in (("tokens", policy.max_token_increase), ("latency", policy.max_latency_increase)):
         if limit is not None:
-            yield f"at most {limit.normalize():f}% more {figure} than the base"
+            yield f"at most {percent(limit)} more {figure} than the base"
 
 
 def _describe(comparison: Comparison, context: Context) -> Iterator[str]:
     yield from comparison.notes
     if comparison.base is not None:
-        other = "the live agent" if comparison.base_is_live else "the base's version of the file"
-        yield f"Failing cases would also be run with {other}."
+        yield f"Failing cases would also be run with {base_revision(comparison)}."
     if comparison.history and comparison.baseline:
         branch, step = comparison.history_branch, context.settings.step
         source = f"the history of {branch}" if branch else step.history_branch or step.history_file

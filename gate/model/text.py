@@ -5,6 +5,7 @@ import dataclasses
 import re
 import unicodedata
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -58,6 +59,10 @@ def _delimit(text: str, shortest: int) -> tuple[str, str]:
     return body, "`" * max(shortest, longest + 1)
 
 
+def percent(value: Decimal) -> str:
+    return f"{value.normalize():f}%"
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
@@ -87,7 +92,7 @@ class Redactor:
         return text
 
     def record(self, value: T) -> T:
-        """A copy of nested dataclasses, tuples and dicts with every string censored."""
+        """A copy of nested dataclasses, tuples and dicts with every string redacted."""
         # A case is reached through its run and through its judgement, and is copied once.
         copies: dict[int, Any] = {}
 

@@ -125,7 +125,7 @@ _BRACKETED = re.compile(r"\[[^\[\]]*\]")
 _DASH = re.compile(r"-(\s+|$)")
 _QUOTED = re.compile(r"""("(?:[^"\\]|\\["\\])*"|'(?:[^']|'')*')(?:\s+#.*)?""")
 _COMMENT = re.compile(r"(^|\s)#\s.*")
-_BROKEN = re.compile(r"[\0\ud800-\udfff]")
+UNTYPABLE = re.compile(r"[\0\ud800-\udfff]")
 
 
 def list_items(text: str) -> list[str]:
@@ -157,7 +157,7 @@ def _from_json(text: str) -> list[str]:
     if not _is_json(text):
         raise ValueError(f"it looks like a list in brackets, but is not valid JSON. {_AS_JSON}")
     found: list[str] = json.loads(text, parse_int=str, parse_float=str)
-    if not all(isinstance(item, str) and not _BROKEN.search(item) for item in found):
+    if not all(isinstance(item, str) and not UNTYPABLE.search(item) for item in found):
         raise ValueError(f"each item must be plain text. {_AS_JSON}")
     return found
 

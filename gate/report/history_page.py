@@ -12,10 +12,10 @@ from gate.history.model import ABSENT, History, SuiteHistory, Tally, name_in, to
 from gate.history.ownership import current, joined
 from gate.history.trends import Point
 from gate.model.run import Case, Outcome
-from gate.model.text import cell, one_line, plural
+from gate.model.text import cell, one_line, percent, plural
 from gate.report.history_charts import badge, chart, latency, short_commit
 from gate.report.markup import prose
-from gate.report.text import percent, rate
+from gate.report.text import rate
 from gate.rules.matching import matcher
 
 _README, _BADGE = "README.md", "badge.svg"

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from gate.history.model import PASS, graded
 from gate.model.reason import Reason
 from gate.model.run import Outcome, Run
-from gate.model.text import one_line, plural
+from gate.model.text import one_line, percent, plural
 from gate.report.cases import titles
 from gate.report.result import SuiteResult
-from gate.report.text import Quote, base_branch, base_revision, listed, names, percent, seconds
+from gate.report.text import Quote, base_branch, base_revision, listed, names, seconds
 from gate.rules.classify import UNDER_SUSPICION, Classification, JudgedCase
 from gate.rules.usage import Measure, Usage
 

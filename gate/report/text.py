@@ -6,10 +6,9 @@ its own way.
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from decimal import Decimal
 
 from gate.model.reason import PASSED, Finding, Reason, Verdict
-from gate.model.text import one_line, plural
+from gate.model.text import one_line, percent, plural
 from gate.report.result import Result, SuiteResult
 from gate.rules.classify import Classification
 from gate.rules.evidence import Comparison
@@ -112,10 +111,6 @@ def rate(passed: int, total: int) -> str:
     """Rounded down, so that a rate below the threshold never reads as meeting it."""
     whole, tenth = divmod(passed * 1000 // total, 10)
     return f"{whole}.{tenth}"
-
-
-def percent(value: Decimal) -> str:
-    return f"{value.normalize():f}%"
 
 
 def seconds(value: float) -> str:

@@ -11,7 +11,7 @@ from statistics import median, median_high, median_low
 from gate.model.policy import Policy
 from gate.model.reason import Finding, Reason, finding
 from gate.model.run import Outcome
-from gate.model.text import plural
+from gate.model.text import percent, plural
 from gate.rules.classify import Need
 from gate.rules.evidence import Evidence, Sample
 
@@ -89,7 +89,7 @@ def usage_rule(evidence: Evidence, policy: Policy) -> Iterator[Finding]:
                 yield _nothing_to_compare(measure, evidence)
         elif usage.is_over(limit):
             reason = Reason.TOKEN_INCREASE if measure is Measure.TOKENS else Reason.LATENCY_INCREASE
-            cause = f"`{measure.setting}` is {limit.normalize():f}%, and the typical case grew by clearly more."
+            cause = f"`{measure.setting}` is {percent(limit)}, and the typical case grew by clearly more."
             yield finding(reason, cause=cause)
         elif usage.seems_over(limit) and not usage.is_bounded:
             cause = f"`{measure.setting}` may be exceeded, but {plural(usage.cases, 'case')} cannot rule out noise."

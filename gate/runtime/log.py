@@ -18,18 +18,18 @@ class Log:
     def __init__(
         self, stream: TextIO, redactor: Redactor, *, actions: bool, live: bool, colour: bool, debug: bool
     ) -> None:
-        self._stream, self._censor = stream, redactor
+        self._stream, self._redactor = stream, redactor
         self._actions, self._live, self._colour, self._debug = actions, live, colour, debug
         self._progress: dict[str, tuple[int, int]] = {}
         self._bar_drawn = False
 
     def line(self, text: str = "") -> None:
-        line = log_line(self._censor.text(text))
+        line = log_line(self._redactor.text(text))
         colour = _COLOURS.get(line[:1]) if self._colour else None
         self._write(f"\x1b[1;{colour}m{line}\x1b[0m\n" if colour else f"{line}\n")
 
     def debug(self, text: str) -> None:
-        for line in self._censor.text(text).splitlines() if self._debug else ():
+        for line in self._redactor.text(text).splitlines() if self._debug else ():
             self.line(f"debug: {line}")
 
     def warn(self, text: str) -> None:
@@ -40,7 +40,7 @@ class Log:
 
     def annotate(self, level: str, text: str) -> None:
         if self._actions:
-            self._write(_annotation(level, self._censor.text(text)) + "\n")
+            self._write(_annotation(level, self._redactor.text(text)) + "\n")
 
     def progress(self, name: str, done: int, total: int) -> None:
         if self._progress.get(name) == (done, total) or not total:
@@ -51,7 +51,7 @@ class Log:
             return
         done, total = map(sum, zip(*self._progress.values(), strict=True))
         filled = _BAR_WIDTH * min(done, total) // total
-        title = one_line(self._censor.text(", ".join(self._progress)))
+        title = one_line(self._redactor.text(", ".join(self._progress)))
         bar = f"{'█' * filled}{'░' * (_BAR_WIDTH - filled)} {done}/{total} {title}"
         self._write(bar[: shutil.get_terminal_size().columns - 1])
         self._bar_drawn = True

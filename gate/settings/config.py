@@ -7,13 +7,13 @@ from pathlib import Path
 import yaml
 
 from gate.model import values
+from gate.runtime import documents
 from gate.settings.declarations import Access, Step, all_settings, settings_for
 from gate.settings.reading import Layer, Typed
 
 VERSION = "1"
 MAX_BYTES = 256 * 1024
 MAX_SUITES = 50
-MAX_EXPANDED_BYTES = 4 * 2**20
 _TOP_ONLY = ("version", "suites")
 
 
@@ -24,10 +24,9 @@ class _Unusable(Exception):
 def read(path: Path, errors: list[str]) -> tuple[Layer, list[Layer]] | None:
     """The top level and each suite, or None if the file cannot be read at all. Adds to `errors`."""
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        errors.append(f"config: {path} cannot be read ({error.strerror}). Check out the repository before this step.")
+        content = documents.read(path)
+    except ValueError as error:
+        errors.append(f"config: {path} {error}")
         return None
     return parse(content, path, errors)
 
@@ -61,7 +60,7 @@ def _as_text(node: yaml.Node, texts: list[str | None]) -> str:
 class _Reader:
     def __init__(self, path: Path, errors: list[str]) -> None:
         self._path, self._errors = path, errors
-        self._budget = MAX_EXPANDED_BYTES
+        self._budget = documents.MAX_EXPANDED_BYTES
 
     def document(self, root: yaml.Node | None) -> tuple[Layer, list[Layer]]:
         if not isinstance(root, yaml.MappingNode):
@@ -133,7 +132,9 @@ class _Reader:
     def _spend(self, size: int) -> None:
         self._budget -= size
         if self._budget < 0:
-            raise _Unusable(f"its aliases expand to over {MAX_EXPANDED_BYTES // 2**20} MiB. Use fewer of them.")
+            raise _Unusable(
+                f"its aliases expand to over {documents.MAX_EXPANDED_BYTES // 2**20} MiB. Use fewer of them."
+            )
 
     def _where(self, node: yaml.Node) -> str:
         return f"{self._path}:{node.start_mark.line + 1}"

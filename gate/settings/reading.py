@@ -1,13 +1,13 @@
 """Turns typed text into values, and collects every error with its place."""
 
 import os
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from gate.model.setting import Setting, declared
+from gate.model.values import UNTYPABLE
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,6 @@ Layer = dict[str, Typed]
 
 
 G = TypeVar("G")
-UNTYPABLE = re.compile(r"[\0\ud800-\udfff]")
 
 
 class Reading:

@@ -7,10 +7,11 @@ from itertools import permutations
 from typing import Any
 
 from gate.model.text import casefolded
+from gate.model.values import UNTYPABLE
 from gate.platforms import HOSTED
 from gate.runtime import files
 from gate.settings.declarations import COMMON, Step, Suite
-from gate.settings.reading import UNTYPABLE, Layer, Reading
+from gate.settings.reading import Layer, Reading
 
 _COMPARING = ("max-regressions", "max-token-increase", "max-latency-increase")
 

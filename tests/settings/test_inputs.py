@@ -95,7 +95,7 @@ def test_the_native_action_ignores_the_jobs_own_variables(virtual):
     assert native(world).outputs["verdict"] == "fail"
 
 
-def test_the_native_actions_key_is_censored(virtual):
+def test_the_native_actions_key_is_redacted(virtual):
     world = virtual()
     ran = native(world, timeout=world.simulator.key)
     assert ran.outcome == BAD and world.simulator.key not in world.everything_written(ran)

@@ -24,12 +24,12 @@ from gate.runtime import files
 from gate.runtime.log import Log
 from gate.settings.declarations import Settings
 from gate.settings.resolve import resolve
+from gate.stores.branch import USUAL_BRANCH
 
 Ask = Callable[[str], str]
 """Puts a question to the person at the terminal."""
 
 _UNKNOWN_ACTION = "OWNER/agent-eval-gate@main"
-_HISTORY_BRANCH = "eval-history"
 _FLOOR = 70
 """Real agents are flaky, so the threshold is only a floor, and single cases are left to `max-regressions`."""
 _MARGIN = 10
@@ -116,7 +116,7 @@ def _what_to_test(
     platform = flags.get("platform", "").strip().lower() or _recognise(project, log, ask)
     inputs = flags | {"platform": platform}
     if "baseline-runs" in flags:
-        inputs.setdefault("history-branch", _HISTORY_BRANCH)
+        inputs.setdefault("history-branch", USUAL_BRANCH)
     if address := environ.get(f"{platform.upper()}_BASE_URL", "").strip():
         inputs.setdefault("base-url", address)
     setup = Setup()
@@ -185,7 +185,7 @@ async def _with_rules(inputs: dict[str, str], context: Context) -> dict[str, str
     rules["max-regressions"] = "0"
     # A staging agent runs only whole suites, which is too little evidence without a history.
     if not suite.sends_revision or suite.target.options.overwrites:
-        rules |= {"history-branch": _HISTORY_BRANCH, "baseline-runs": "10"}
+        rules |= {"history-branch": USUAL_BRANCH, "baseline-runs": "10"}
     return inputs | {name: text for name, text in rules.items() if name not in inputs}
 
 
