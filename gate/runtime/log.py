@@ -62,7 +62,7 @@ class Log:
         while not (self._live and self._progress):
             await asyncio.sleep(HEARTBEAT_SECONDS)
             if not self._bar_drawn:
-                self.line(f"Still waiting for the platform ({now() - began:.0f} s)")
+                self.line(f"Still waiting for results ({now() - began:.0f} s)")
 
     def _write(self, text: str) -> None:
         erase = "\r\x1b[K" if self._bar_drawn else ""
