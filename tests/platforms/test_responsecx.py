@@ -88,6 +88,12 @@ def test_a_contradiction_never_passes(virtual, change):
     assert world.action(limit=5).outcome == (3, "inconclusive", "inconsistent-reply")
 
 
+def test_a_result_that_the_reply_counts_but_lacks_is_no_reason_to_fail(virtual):
+    world = virtual("FFPP", "responsecx")
+    world.front.edit("POST", lambda reply: reply["runs"].remove(next(each for each in reply["runs"] if each["passed"])))
+    assert world.action(min_pass_rate=50).outcome == (3, "inconclusive", "inconsistent-reply")
+
+
 def test_a_missing_scope_is_named(virtual):
     world = virtual("P", "responsecx")
     world.simulator.has_scope = False

@@ -190,7 +190,8 @@ class Adapter(HostedPlatform[_Options]):
         return replace(
             run,
             cases=cases,
-            total=len(cases),
+            # A result that the reply counts but lacks might have been a pass.
+            total=len(cases) + run.missing + max(0, summary.total - len(summary.runs)),
             finding=run.finding or self._finding(summary, cases, call),
             partial=run.partial or cut_on_purpose,
             notes=tuple(dict.fromkeys(notes)),
