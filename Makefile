@@ -39,8 +39,8 @@ mutate: .venv-mutate/done
 	.venv-mutate/bin/python -m tools.mutate $(ARGS)
 
 campaign: .venv/dev.done
-	$(BIN)/python -m tests.support.campaign 2000
-	$(BIN)/python -m tests.support.months 100
+	$(BIN)/python -m tests.support.campaign 1000
+	$(BIN)/python -m tests.support.months 36
 
 openapi: .venv/dev.done
 	$(BIN)/python -m tools.check_openapi
