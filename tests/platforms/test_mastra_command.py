@@ -26,6 +26,7 @@ mastra = Mastra({"support": Agent([Exchange(f"Case {n}", result) for n, result i
 
 def app(request):
     if "crash" in results and request.path.endswith("/run"):
+        print(*["A line of the build, which says nothing of the crash"] * 20, sep="\\n")
         print("JavaScript heap out of memory", flush=True)
         os._exit(134)
     return mastra(request)

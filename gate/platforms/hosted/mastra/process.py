@@ -25,6 +25,7 @@ _REMEDY = (
 class ServerProcess:
     port: int
     process: Process
+    workspace: Workspace
 
     @property
     def url(self) -> str:
@@ -37,7 +38,9 @@ class ServerProcess:
             return None
         cause = f"The server {exit_in_words(code)} during the check."
         remedy = "Run `command` yourself, and ask the agent the cases that have no result."
-        return finding(Reason.COMMAND_FAILED, cause=cause, remedy=remedy, said=self.process.output)
+        return finding(
+            Reason.COMMAND_FAILED, cause=cause, remedy=remedy, said=self.workspace.quote(self.process.output)
+        )
 
 
 @asynccontextmanager
@@ -49,13 +52,13 @@ async def serving(launch: Launch, workspace: Workspace) -> AsyncIterator[ServerP
     async with Process(launch, workspace.show_output) as process:
         try:
             async with workspace.deadline.guard():
-                await _wait_until_listening(process, port)
+                await _wait_until_listening(process, port, workspace)
         except GateError as error:
             if error.reason is not Reason.TIMEOUT:
                 raise
             cause = "The step reached `timeout` before the server listened on the port in `PORT`."
-            raise GateError(Reason.TIMEOUT, cause=cause, remedy=_REMEDY, said=process.output) from None
-        yield ServerProcess(port, process)
+            raise GateError(Reason.TIMEOUT, cause=cause, remedy=_REMEDY, said=workspace.quote(process.output)) from None
+        yield ServerProcess(port, process, workspace)
 
 
 def _free_port() -> int:
@@ -64,12 +67,12 @@ def _free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-async def _wait_until_listening(process: Process, port: int) -> None:
+async def _wait_until_listening(process: Process, port: int, workspace: Workspace) -> None:
     while not await _listens(port):
         code = await process.wait(_LOOK_SECONDS)
         if code is not None:
             cause = f"`command` {exit_in_words(code)} before a server listened."
-            raise GateError(Reason.COMMAND_FAILED, cause=cause, remedy=_REMEDY, said=process.output)
+            raise GateError(Reason.COMMAND_FAILED, cause=cause, remedy=_REMEDY, said=workspace.quote(process.output))
         announced = _ANNOUNCED_PORT.search(process.output)
         if announced and int(announced[1]) != port:
             cause = f"The server listens on port {int(announced[1])}, and not on the one in `PORT`."
