@@ -33,6 +33,8 @@ from gate.runtime.documents import MAX_FILE_BYTES
 _OF_ONE_REPOSITORY = re.compile(r"GIT_(DIR|COMMON_DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|PREFIX|SHALLOW_FILE)")
 """Git sets these for a hook. They would lead every command to the user's own repository."""
 
+USUAL_DEFAULT_BRANCHES = ("main", "master")
+
 
 class GitFailed(ForgeError):
     """Git's own words stay out of the text, since they can quote an address with a password."""
@@ -84,6 +86,11 @@ class Repository:
     async def head(self) -> str:
         return (await self.run("rev-parse", "--verify", "HEAD")).decode().strip()
 
+    async def default_branches(self) -> tuple[str, ...]:
+        """The one that origin names, or else those that it may be."""
+        named = await self.answer("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
+        return (named.removeprefix("refs/remotes/origin/"),) if named else USUAL_DEFAULT_BRANCHES
+
     async def parents(self, commit: str) -> list[str]:
         # From the object itself, since a shallow clone hides them from every other command.
         header = (await self.run("cat-file", "commit", commit)).partition(b"\n\n")[0]
@@ -120,7 +127,7 @@ class Repository:
         if listed.mode.startswith("04"):
             return Folder()
         # With the filters, it is what a checkout would write: an LFS file's content, for one.
-        return (await self.run("cat-file", "--filters", f"{commit}:{path}"))[: MAX_FILE_BYTES + 1]
+        return await self.run("cat-file", "--filters", f"{commit}:{path}", most=MAX_FILE_BYTES)
 
     async def links(self, commits: Iterable[str]) -> list[Link]:
         entries = {entry for commit in commits for entry in (await self.listing(commit, "-r")).items()}
@@ -139,7 +146,8 @@ class Repository:
     async def records(self, *arguments: str) -> list[str]:
         return os.fsdecode(await self.run(*arguments)).split("\0")[:-1]
 
-    async def run(self, *arguments: str) -> bytes:
+    async def run(self, *arguments: str, most: int | None = None) -> bytes:
+        """With `most`, the output is cut one byte past that, and the rest is never read."""
         try:
             process = await asyncio.create_subprocess_exec(
                 "git",
@@ -153,17 +161,23 @@ class Repository:
             )
         except OSError:
             raise ForgeError("Git could not be started. Install git 2.31 or later.") from None
+        assert process.stdout
+        output = bytearray()
         try:
-            output, _ = await process.communicate()
-        except asyncio.CancelledError:
-            # The whole group, since a fetch runs in helpers that would go on writing.
-            with suppress(OSError):
-                os.killpg(process.pid, signal.SIGKILL)
+            while chunk := await process.stdout.read(2**16):
+                output += chunk
+                if most is not None and len(output) > most:
+                    return bytes(output[: most + 1])
             await process.wait()
-            raise
+        finally:
+            if process.returncode is None:
+                # The whole group, since a fetch runs in helpers that would go on writing.
+                with suppress(OSError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                await process.communicate()
         if process.returncode:
             raise GitFailed(arguments[0], process.returncode)
-        return output
+        return bytes(output)
 
     def _variables(self) -> dict[str, str]:
         variables = {name: value for name, value in self.environment.items() if not _OF_ONE_REPOSITORY.fullmatch(name)}

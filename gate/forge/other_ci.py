@@ -16,7 +16,6 @@ from gate.model.target import CiContext, Link
 from gate.runtime.deadline import background
 
 ON_BASE_VARIABLE = "EVAL_GATE_ON_BASE"
-_USUAL_DEFAULT_BRANCHES = ("main", "master")
 
 
 class _Service(NamedTuple):
@@ -158,8 +157,7 @@ class OtherCi:
         repository = self._repository
         if self._not_written(await repository.edits(untracked=False)):
             return False
-        named = await repository.answer("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
-        names = [named.removeprefix("refs/remotes/origin/")] if named else _USUAL_DEFAULT_BRANCHES
+        names = await repository.default_branches()
         refs = [f"refs/{place}/{name}" for name in names for place in ("heads", "remotes/origin")]
         tips = (await repository.run("for-each-ref", "--format=%(objectname)", *refs)).decode().split()
         return not tips or await repository.head() in tips
@@ -212,7 +210,7 @@ def _where(environ: Mapping[str, str], *, terminal: bool) -> CiContext:
         return CiContext(on_base=terminal)
     branch = _value(environ, service.branch).removeprefix("refs/heads/")
     named = _value(environ, service.default_branch)
-    return CiContext(commit, on_base=branch == named if named else branch in _USUAL_DEFAULT_BRANCHES)
+    return CiContext(commit, on_base=branch == named if named else branch in git.USUAL_DEFAULT_BRANCHES)
 
 
 def _value(environ: Mapping[str, str], variable: str) -> str:

@@ -57,7 +57,7 @@ _FAILED = _Shown(Group.FAILED, "❌")
 
 
 @dataclass(frozen=True)
-class Entry:
+class Grouped:
     """A case that a report shows in full."""
 
     judged: JudgedCase
@@ -65,31 +65,31 @@ class Entry:
     icon: str
 
 
-def entries(result: SuiteResult) -> list[Entry]:
+def entries(result: SuiteResult) -> list[Grouped]:
     """The worst first, whatever the platform's order."""
     groups = {group: place for place, group in enumerate(Group)}
     ranks = {classification: place for place, classification in enumerate([None, *Classification])}
 
-    def badness(entry: Entry) -> tuple[object, ...]:
+    def badness(entry: Grouped) -> tuple[object, ...]:
         judged = entry.judged
         return groups[entry.group], not judged.critical, ranks[judged.classification], judged.case.name
 
     return sorted(filter(None, (_entry(judged, result) for judged in result.judgement.cases)), key=badness)
 
 
-def _entry(judged: JudgedCase, result: SuiteResult) -> Entry | None:
+def _entry(judged: JudgedCase, result: SuiteResult) -> Grouped | None:
     outcome, shown = judged.case.outcome, _SHOWN.get(judged.classification)
     if judged.quarantined:
-        return None if outcome is Outcome.PASSED else Entry(judged, Group.QUARANTINED, "💤")
+        return None if outcome is Outcome.PASSED else Grouped(judged, Group.QUARANTINED, "💤")
     if shown and shown.group is Group.BROKEN:
-        return Entry(judged, Group.BROKEN if result.judgement.of_commit else Group.WORSE, shown.icon)
+        return Grouped(judged, Group.BROKEN if result.judgement.of_commit else Group.WORSE, shown.icon)
     if outcome is Outcome.FAILED:
         # No excuse holds for a critical case.
         shown = shown if shown and not judged.critical else _FAILED
-        return Entry(judged, shown.group, shown.icon)
+        return Grouped(judged, shown.group, shown.icon)
     if shown and (shown.group is Group.SUSPECTED or (outcome is Outcome.UNGRADED and shown.group is Group.EXCUSED)):
-        return Entry(judged, shown.group, shown.icon)
-    return Entry(judged, Group.UNGRADED, "❔") if outcome is Outcome.UNGRADED else None
+        return Grouped(judged, shown.group, shown.icon)
+    return Grouped(judged, Group.UNGRADED, "❔") if outcome is Outcome.UNGRADED else None
 
 
 def title(case: Case) -> str:

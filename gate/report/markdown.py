@@ -7,7 +7,7 @@ from gate.model.reason import Finding
 from gate.model.run import Outcome
 from gate.model.text import block, cell, code, one_line, plural
 from gate.report import cases, suite
-from gate.report.cases import BEFORE, NOW, Entry
+from gate.report.cases import BEFORE, NOW, Grouped
 from gate.report.markup import bullets, contrasted, fold, join, link, prose, size
 from gate.report.result import Result, SuiteResult
 from gate.report.text import DETAILS_HIDDEN, ICONS, let_through, merge_advice, names, quotes, suite_summary, summary
@@ -165,7 +165,7 @@ def _since_previous_run(result: SuiteResult) -> list[str]:
     return [f"{lead}:\n{lines}" if lines else f"{lead}, nothing changed."]
 
 
-def _overview(result: SuiteResult, entries: Sequence[Entry]) -> list[str]:
+def _overview(result: SuiteResult, entries: Sequence[Grouped]) -> list[str]:
     parts = []
     for group, members in groupby(entries, lambda entry: entry.group):
         own = list(members)
@@ -176,15 +176,15 @@ def _overview(result: SuiteResult, entries: Sequence[Entry]) -> list[str]:
     return parts
 
 
-def _under_titles(fitted: Sequence[tuple[Entry, str]]) -> list[str]:
+def _under_titles(fitted: Sequence[tuple[Grouped, str]]) -> list[str]:
     parts = []
     for group, members in groupby(fitted, lambda pair: pair[0].group):
         parts += [f"#### {group.value}", *(text for _, text in members)]
     return parts
 
 
-def _fit(result: SuiteResult, entries: Iterable[Entry], room: int) -> list[tuple[Entry, str]]:
-    fitted: list[tuple[Entry, str]] = []
+def _fit(result: SuiteResult, entries: Iterable[Grouped], room: int) -> list[tuple[Grouped, str]]:
+    fitted: list[tuple[Grouped, str]] = []
     for entry in entries:
         text = _case(result, entry, full=len(fitted) < _CASES_WITH_FULL_TEXT)
         if size([text]) > room and not fitted:
@@ -196,7 +196,7 @@ def _fit(result: SuiteResult, entries: Iterable[Entry], room: int) -> list[tuple
     return fitted
 
 
-def _heading(result: SuiteResult, entry: Entry) -> str:
+def _heading(result: SuiteResult, entry: Grouped) -> str:
     judged = entry.judged
     name = prose(cases.title(judged.case), 255)
     title = name if entry.group.is_set_aside else f"**{name}**"
@@ -204,7 +204,7 @@ def _heading(result: SuiteResult, entry: Entry) -> str:
     return " · ".join(filter(None, [f"{entry.icon} {title}", *cases.tags(judged), evidence]))
 
 
-def _case(result: SuiteResult, entry: Entry, *, full: bool) -> str:
+def _case(result: SuiteResult, entry: Grouped, *, full: bool) -> str:
     said = cases.said(entry.judged)
     excerpts = {label: prose(text, _EXCERPT) for label, text in said.items()}
     if NOW in said:

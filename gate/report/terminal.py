@@ -6,7 +6,7 @@ from itertools import groupby
 from gate.model.reason import Finding
 from gate.model.text import one_line
 from gate.report import cases, suite
-from gate.report.cases import Entry
+from gate.report.cases import Grouped
 from gate.report.result import Result, SuiteResult
 from gate.report.text import DETAILS_HIDDEN, ICONS, headline, let_through, merge_advice, names, quotes, suite_summary
 
@@ -67,7 +67,7 @@ def _body(result: SuiteResult, details_hidden: bool) -> Iterator[str]:
         yield DETAILS_HIDDEN
 
 
-def _cases(result: SuiteResult, entries: Sequence[Entry]) -> Iterator[str]:
+def _cases(result: SuiteResult, entries: Sequence[Grouped]) -> Iterator[str]:
     """A terminal has no folds. A red report leaves out the answers of the cases that are set aside."""
     for group, members in groupby(entries, lambda entry: entry.group):
         yield f"{group.value}:"

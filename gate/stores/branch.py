@@ -145,7 +145,9 @@ async def read_fetched_branch(name: str, environ: Mapping[str, str]) -> History:
         if commit := await repository.commit(f"refs/remotes/origin/{name}"):
             if HISTORY_FILE not in await repository.listing(commit):
                 raise _not_ours(name)
-            return parse_history(await repository.run("cat-file", "blob", f"{commit}:{HISTORY_FILE}"))[0]
+            return parse_history(await repository.run("cat-file", "blob", f"{commit}:{HISTORY_FILE}", most=MAX_BYTES))[
+                0
+            ]
     fetch = f"git fetch origin {name}:refs/remotes/origin/{name}"
     remedy = (
         f"Run `{fetch}` in the repository, or name a file in history-file. If origin has no such branch either, "

@@ -245,10 +245,8 @@ async def installed_from(repository: Repository) -> tuple[SplitResult, str]:
 
 
 async def _default_branch(repository: Repository) -> str:
-    if remote := await repository.answer("symbolic-ref", "--short", "refs/remotes/origin/HEAD"):
-        return remote.removeprefix("origin/")
-    for name in ("main", "master"):
-        if await repository.commit(f"refs/heads/{name}"):
+    for name in await repository.default_branches():
+        if await repository.commit(f"refs/heads/{name}") or await repository.commit(f"refs/remotes/origin/{name}"):
             return name
     return await repository.answer("branch", "--show-current") or "main"
 
