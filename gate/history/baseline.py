@@ -27,8 +27,8 @@ PASSES_TO_RECOVER = 3
 """A broken case passes now and then, so a break ends only with this many passes in a row."""
 _FAILURES_TO_BREAK = 5
 """So many in a row are a break of a steady case, though no check confirmed it."""
-_PASSES_TO_START_ANEW = 8
-"""After so many in a row, a case with a poor record is taken to have been improved."""
+_TELLING_RESULTS = 8
+"""Fewer results show no turn by themselves. So many passes in a row replace a poor record."""
 _RECOVERED_SHARE = 0.75
 """How much of many losses a check must make good. Half would too often be luck."""
 
@@ -145,7 +145,7 @@ def _case_history(strip: str, outcomes: str, checks: Sequence[Check]) -> CaseHis
     working, open_break = _without_breaks(outcomes)
     tally = tally_of(plain(working))
     latest_passes = len(working) - len(working.rstrip(PASS))
-    if not is_steady(tally) and latest_passes >= _PASSES_TO_START_ANEW:
+    if not is_steady(tally) and latest_passes >= _TELLING_RESULTS:
         tally = Tally(passed=latest_passes)
     confirmed = BROKE in open_break or STILL_BROKEN in open_break
     # A steady case is not written off on failures that no check has confirmed.
@@ -166,8 +166,9 @@ def _without_breaks(outcomes: str) -> tuple[str, str]:
     working, position = "", 0
     for found in _BREAK.finditer(outcomes):
         before = working + outcomes[position : found.start()]
-        # A flaky case has long runs of failures by chance.
-        if found["confirmed"] or is_steady(tally_of(plain(before))):
+        # A flaky case has long runs of failures by chance, and a short record does not show that it is flaky.
+        is_telling = len(before) + len(found[0]) >= _TELLING_RESULTS and is_steady(tally_of(plain(before)))
+        if found["confirmed"] or is_telling:
             working, position = before, found.end()
             if position == len(outcomes):
                 return working, found[0]

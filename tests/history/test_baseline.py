@@ -24,6 +24,7 @@ def record(strip):
         ("F" * 10, (0, 0), True),
         ("F" * 10 + "PPP", (3, 0), False),
         (WORKED + "F" * 10, (10, 0), True),
+        ("F" * 6 + "PPPP", (4, 6), False),
         ("PFPF" + "F" * 6 + "PPP", (5, 8), False),
         ("PFFF" * 5 + WORKED, (10, 0), False),
     ],
