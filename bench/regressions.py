@@ -1,6 +1,6 @@
 """A seeded simulation of the regression rule, through the gate's own loop: `make simulate`.
 
-It exits with 1 if a figure misses its target by more than the margin of its trials.
+It exits with 1 if an error rate misses its target by more than the margin of its trials.
 """
 
 import argparse
@@ -68,6 +68,8 @@ class Simulation:
     seed: str
     scale: float
     misses: list[str] = field(default_factory=list)
+    dearer: list[str] = field(default_factory=list)
+    """The costs that are over their targets. Cost is given up first, so they fail nothing."""
 
     def trials(self, usual: int) -> int:
         return max(round(usual * self.scale), 1)
@@ -105,8 +107,11 @@ def main() -> int:
             SECTIONS[name](simulation, options)
     print("\n## Result\n")
     print(
-        "\n".join(f"- Missed: {miss}" for miss in simulation.misses) or "No target is missed by more than its margin."
+        "\n".join(f"- Missed: {miss}" for miss in simulation.misses)
+        or "No error rate misses its target by more than its margin."
     )
+    for cost in simulation.dearer:
+        print(f"- Given up: {cost}")
     return 1 if simulation.misses else 0
 
 
@@ -134,7 +139,7 @@ def _row(simulation: Simulation, setup: Setup, trials: int) -> list[str]:
             simulation.require_share(f"{where} reword red", reworded[place].red, target.reword_red, trials)
             simulation.require_share(f"{where} break green", broken[place].green, target.break_green, trials)
             if same[place].cost > target.costs[place] + same[place].cost_margin:
-                simulation.misses.append(f"{where} cost is {same[place].cost:.2f}, over {target.costs[place]}")
+                simulation.dearer.append(f"{where} cost is {same[place].cost:.2f}, over {target.costs[place]}")
     return [
         _name(setup),
         _cell(each.red for each in same),

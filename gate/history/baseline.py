@@ -30,7 +30,7 @@ _FAILURES_TO_BREAK = 5
 _TELLING_RESULTS = 8
 """Fewer results show no turn by themselves. So many passes in a row replace a poor record."""
 _RECOVERED_SHARE = 0.75
-"""How much of many losses a check must make good. Half would too often be luck."""
+"""After many losses, the share of the fall that a check must regain. Half would too often be luck."""
 
 _END = f"(?={PASS * PASSES_TO_RECOVER}|$)"
 _BREAK = re.compile(
@@ -46,7 +46,7 @@ def is_steady(tally: Tally) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class CaseHistory:
-    strip: str
+    outcomes: str
     """Every outcome, as it is stored."""
     tally: Tally
     """How the case does when it works. Its breaks are left out."""
@@ -61,21 +61,20 @@ class CaseHistory:
     @property
     def unsettled(self) -> bool:
         """Whether its latest results went wrong, and no check has told a break from chance."""
-        return not self.broken and graded(self.strip).endswith((SUSPECTED, FAIL * 2))
+        return not self.broken and graded(self.outcomes).endswith((SUSPECTED, FAIL * 2))
 
     @property
     def keeps_erring(self) -> bool:
-        return plain(self.strip).replace(ABSENT, "").endswith(UNGRADED * 2)
+        return plain(self.outcomes).replace(ABSENT, "").endswith(UNGRADED * 2)
 
     @property
     def latest_passes(self) -> int:
-        outcomes = graded(self.strip)
-        return len(outcomes) - len(outcomes.rstrip(PASS))
+        return _latest_passes(graded(self.outcomes))
 
     @property
     def grades(self) -> Tally:
         """How often it had a grade, as passes, and how often it had none."""
-        return Tally(len(graded(self.strip)), plain(self.strip).count(UNGRADED))
+        return Tally(len(graded(self.outcomes)), plain(self.outcomes).count(UNGRADED))
 
 
 @dataclass(frozen=True)
@@ -110,8 +109,8 @@ def as_of(history: SuiteHistory, base_commit: str | None, newer: Collection[str]
     kept = [column for column, commit in enumerate(commits) if commit not in later]
     if len(kept) == len(commits):
         return history
-    strips = {key: "".join(strip[column] for column in kept) for key, strip in history.cases.items()}
-    cases = {key: strip for key, strip in strips.items() if strip.strip(ABSENT)}
+    by_case = {key: "".join(stored[column] for column in kept) for key, stored in history.cases.items()}
+    cases = {key: stored for key, stored in by_case.items() if stored.strip(ABSENT)}
     return replace(history, runs=tuple(history.runs[column] for column in kept), cases=cases)
 
 
@@ -125,40 +124,46 @@ def baseline_of(history: SuiteHistory, scope: tuple[str, ...] = (), commit: str 
     same_scope = [column for column in whole if history.runs[column].scope == scope]
     latest = (same_scope or whole)[-1:]
     records = {}
-    # Most cases of a large suite share a few strips.
-    by_strip: dict[str, CaseHistory] = {}
-    for key, strip in history.cases.items():
-        if strip not in by_strip:
-            outcomes = strip if len(current) == len(strip) else "".join(strip[column] for column in current)
-            record = _case_history(strip, graded(outcomes), checks)
-            by_strip[strip] = replace(record, provisional=True) if after_losses else record
-        records[key] = by_strip[strip]
+    # Most cases of a large suite have the same outcomes.
+    made: dict[str, CaseHistory] = {}
+    for key, stored in history.cases.items():
+        if stored not in made:
+            outcomes = stored if len(current) == len(stored) else "".join(stored[column] for column in current)
+            record = _case_history(stored, graded(outcomes), checks)
+            made[stored] = replace(record, provisional=True) if after_losses else record
+        records[key] = made[stored]
     return Baseline(
         records,
-        expected=frozenset(key for key, strip in history.cases.items() for column in latest if strip[column] != ABSENT),
+        expected=frozenset(
+            key for key, stored in history.cases.items() for column in latest if stored[column] != ABSENT
+        ),
         whole_runs=tuple(whole),
         partial_runs=sum(history.runs[column].extent is Extent.PART for column in current),
     )
 
 
-def _case_history(strip: str, outcomes: str, checks: Sequence[Check]) -> CaseHistory:
+def _case_history(stored: str, outcomes: str, checks: Sequence[Check]) -> CaseHistory:
     working, open_break = _without_breaks(outcomes)
     tally = tally_of(plain(working))
-    latest_passes = len(working) - len(working.rstrip(PASS))
+    latest_passes = _latest_passes(working)
     if not is_steady(tally) and latest_passes >= _TELLING_RESULTS:
         tally = Tally(passed=latest_passes)
     confirmed = BROKE in open_break or STILL_BROKEN in open_break
     # A steady case is not written off on failures that no check has confirmed.
     broken = confirmed or (bool(open_break) and not is_steady(tally_of(plain(outcomes))))
     if not broken and tally.passed:
-        return CaseHistory(strip, tally)
-    seen = [check for check in checks if graded(strip[check.columns])]
-    confirming = [check.commit for check in seen if BROKE in strip[check.columns] and BROKE in open_break]
-    if confirmed and set(graded(strip[seen[-1].columns])) == {PASS}:
-        # That check did not know of the break or had no budget, or it would have bought all the passes.
-        return CaseHistory(strip, tally)
+        return CaseHistory(stored, tally)
+    seen = [check for check in checks if graded(stored[check.columns])]
+    confirming = [check.commit for check in seen if BROKE in stored[check.columns] and BROKE in open_break]
+    if confirmed and set(graded(stored[seen[-1].columns])) == {PASS}:
+        # The latest check only passed. It bought no more passes for want of a budget, or had not seen the break.
+        return CaseHistory(stored, tally)
     provisional = tally.passed > 0 or len(seen) < 2
-    return CaseHistory(strip, tally, broken, confirming[-1] if confirming else None, confirmed, provisional)
+    return CaseHistory(stored, tally, broken, confirming[-1] if confirming else None, confirmed, provisional)
+
+
+def _latest_passes(outcomes: str) -> int:
+    return len(outcomes) - len(outcomes.rstrip(PASS))
 
 
 def _without_breaks(outcomes: str) -> tuple[str, str]:
@@ -178,7 +183,7 @@ def _without_breaks(outcomes: str) -> tuple[str, str]:
 def _current_checks(history: SuiteHistory, commit: str | None) -> tuple[list[Check], bool]:
     """Those that describe the branch as it is now, and whether that is a time after many losses.
 
-    After many losses, only the checks since then do. Once a check does as well as before, only the others do.
+    Many losses set the earlier checks aside. A recovery brings them back, and drops the checks in between.
     """
     current: list[Check] = []
     before_losses: list[Check] = []
@@ -215,8 +220,8 @@ def _has_whole_run(history: SuiteHistory, check: Check) -> bool:
 
 def _pass_rate(history: SuiteHistory, checks: Sequence[Check]) -> float:
     """Of the runs that were not chosen for their failures."""
-    columns = [column for column in _columns(checks) if history.runs[column].extent is not Extent.EXTRA]
-    tally = tally_of(plain("".join(strip[column] for strip in history.cases.values() for column in columns)))
+    columns = [column for column in _columns(checks) if history.runs[column].extent is not Extent.RERUN]
+    tally = tally_of(plain("".join(stored[column] for stored in history.cases.values() for column in columns)))
     return tally.passed / max(tally.runs, 1)
 
 

@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 FORMAT, VERSION = "agent-eval-gate/history", 3
 MAX_BYTES = 32 * 2**20
-_EXTENTS = {"whole": Extent.WHOLE, "part": Extent.PART, "extra": Extent.EXTRA}
+_EXTENTS = {"whole": Extent.WHOLE, "part": Extent.PART, "extra": Extent.RERUN}
 _NUMBERING = re.compile(r"\t[0-9]+$")
 """Tells apart suites that share a name."""
 _OUTCOMES = PASS + FAILURES + UNGRADED + AGENT_ERROR + ABSENT

@@ -109,7 +109,7 @@ def tally_of(outcomes: str) -> Tally:
 
 KEPT_RUNS = 30
 """Of whole runs, and as many again of partial ones."""
-KEPT_EXTRA_RUNS = 120
+KEPT_RERUNS = 120
 KEPT_SNAPSHOTS = 10
 """Snapshots make up most of a history's size, so only the newest runs keep theirs."""
 _BEFORE_ALL = datetime.min.replace(tzinfo=UTC)
@@ -119,7 +119,7 @@ class Extent(StrEnum):
     WHOLE = "whole"
     PART = "part"
     """It was meant for a part of the suite, or some results were lost."""
-    EXTRA = "extra"
+    RERUN = "extra"
     """It says something of few cases, as a confirming run does, and so pushes no other kind out."""
 
 
@@ -249,7 +249,7 @@ def _identities(runs: Sequence[StoredRun]) -> Iterator[object]:
 
 
 def _newest(columns: list[int], runs: Sequence[StoredRun]) -> list[int]:
-    room = {Extent.WHOLE: KEPT_RUNS, Extent.PART: KEPT_RUNS, Extent.EXTRA: KEPT_EXTRA_RUNS}
+    room = {Extent.WHOLE: KEPT_RUNS, Extent.PART: KEPT_RUNS, Extent.RERUN: KEPT_RERUNS}
     kept = []
     for column in reversed(columns):
         extent = runs[column].extent

@@ -123,7 +123,7 @@ def _current_cases(history: SuiteHistory) -> Iterator[tuple[str, str]]:
 
 def _without_reruns(history: SuiteHistory) -> Iterator[tuple[str, str]]:
     """Without the repeats of failing cases, which would make one bad minute count many times."""
-    columns = [column for column, run in enumerate(history.runs) if run.extent is not Extent.EXTRA]
+    columns = [column for column, run in enumerate(history.runs) if run.extent is not Extent.RERUN]
     for key, outcomes in _current_cases(history):
         if FAIL in outcomes:
             yield key, graded("".join([outcomes[column] for column in columns]))

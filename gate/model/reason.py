@@ -240,7 +240,7 @@ class Reason(Enum):
         UNDECIDED,
         "the suite shrank",
         "The run lacks half or more of the cases that the base branch ran.",
-        "Restore the cases. If the cut is planned, run the base branch's job to record it.",
+        "Restore the cases. If the cut is planned, set `min-cases` to the suite's new size.",
     )
     HISTORY_UNAVAILABLE = (
         UNDECIDED,

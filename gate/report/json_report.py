@@ -124,7 +124,7 @@ def _case(judged: JudgedCase) -> dict[str, object]:
         "critical": judged.critical,
         "quarantined": judged.quarantined,
         "change": _CHANGES.get(judged.classification),
-        "history": plain(judged.record.strip) if judged.record else "",
+        "history": plain(judged.record.outcomes) if judged.record else "",
         "confirmations": outcomes_in(judged.repeats),
         "classification": judged.classification,
         "base": outcomes_in(judged.on_base),

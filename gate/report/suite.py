@@ -182,7 +182,7 @@ def good_news(result: SuiteResult, quote: Quote) -> Iterator[str]:
 def _may_leave_quarantine(judged: JudgedCase) -> bool:
     if not judged.quarantined or judged.case.outcome is not Outcome.PASSED or judged.record is None:
         return False
-    return graded(judged.record.strip).endswith(PASS * _STEADY_RUNS)
+    return graded(judged.record.outcomes).endswith(PASS * _STEADY_RUNS)
 
 
 def _classified(result: SuiteResult, *classifications: Classification) -> list[JudgedCase]:

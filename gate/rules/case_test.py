@@ -88,9 +88,8 @@ class CaseTest:
     def next_runs(self, results: Results) -> tuple[int, int]:
         """How many more results an open case should get, of the change and of the base."""
         change, base = self._next_repeats(results) if self.chooses_cases else self._next_whole_runs(results)
-        return max(min(change, MOST_RESULTS - results.change.runs), 0), max(
-            min(base, MOST_RESULTS - results.base.runs), 0
-        )
+        change_room, base_room = (max(MOST_RESULTS - side.runs, 0) for side in (results.change, results.base))
+        return min(change, change_room), min(base, base_room)
 
     def more_of_the_change(self, results: int) -> int:
         """Each round doubles the runs. Whole runs start slowly, since most cases clear at once."""

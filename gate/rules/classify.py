@@ -10,7 +10,7 @@ from gate.history.model import Tally
 from gate.model.policy import Policy
 from gate.model.reason import Finding, Reason, finding
 from gate.model.run import Case, Outcome
-from gate.rules.case_test import BLOCKING_ODDS, UNSETTLED_ODDS, CaseTest, Results, State
+from gate.rules.case_test import BLOCKING_ODDS, EXCUSING_LEAD, UNSETTLED_ODDS, CaseTest, Results, State
 from gate.rules.evidence import Comparison, Evidence, Sample, mostly_graded, tally_in
 from gate.rules.matching import matcher
 
@@ -91,6 +91,10 @@ class JudgedCase:
     def base_tally(self) -> Tally:
         return tally_in(self.on_base)
 
+    @property
+    def regressed(self) -> bool:
+        return self.classification is Classification.REGRESSED and not self.quarantined
+
 
 def judged_cases(evidence: Evidence, policy: Policy) -> tuple[JudgedCase, ...]:
     critical_names, quarantine = matcher(policy.critical), matcher(policy.quarantine)
@@ -101,7 +105,17 @@ def judged_cases(evidence: Evidence, policy: Policy) -> tuple[JudgedCase, ...]:
         critical = critical_names.matches(case)
         judged = classifier.gathered(key, case, critical, quarantined=not critical and quarantine.matches(case))
         cases.append(classifier.classified(judged) if classifies else judged)
+    if sum(each.regressed for each in cases) > (policy.max_regressions or 0):
+        return tuple(map(_without_proof_of_the_base, cases))
     return tuple(cases)
+
+
+def _without_proof_of_the_base(judged: JudgedCase) -> JudgedCase:
+    """A check that has failed buys no proof that the base works, so a case that only awaits that is called as seen."""
+    base = judged.base_tally
+    if judged.need and not judged.need.change and not base.passed and base.failed >= EXCUSING_LEAD:
+        return replace(judged, classification=Classification.FAILS_ON_BASE, need=None)
+    return judged
 
 
 def usable_history(record: CaseHistory | None, comparison: Comparison) -> Tally:
@@ -231,6 +245,12 @@ class _Classifier:
                     return _as(judged, Classification.BROKEN_ON_BASE)
                 if not self._is_the_agents_error(change):
                     return self._open(judged, Need(1) if len(change) < TRIES_FOR_A_GRADE else None)
+        elif len(base) >= TRIES_FOR_A_GRADE and not results.base.runs and not results.change.passed:
+            # More runs of a base that never gets a grade would tell nothing.
+            if not all(case.agent_error for case in base):
+                doubt = self._evidence.base_doubt
+                return _doubted(judged, doubt) if doubt else _as(judged, Classification.UNCONFIRMED)
+            results = results._replace(base=Tally(failed=len(base)))
         if not self._comparison.runs_base and not results.history.runs:
             return _as(judged, Classification.NO_BASELINE)
 

@@ -130,19 +130,26 @@ class Evidence:
     findings: tuple[Finding, ...] = ()
     """What went wrong before the first run, or around it."""
     out_of_time: bool = False
-    """Whether `timeout` left no room for runs that were wanted. Slight doubts then rest, as at the budget's end."""
-    known: tuple[Sample, ...] = ()
-    """The samples that earlier rounds have made, so that a large run is sorted only once."""
+    """Whether `timeout` left no room for runs that were wanted. Unlikely breaks then hold no merge."""
+    earlier_samples: tuple[Sample, ...] = ()
+    """Kept from round to round, so that the results of a large run are grouped only once."""
 
     def after(self, reruns: Sequence[Rerun]) -> "Evidence":
         """With the runs of one more round."""
         confirming = not all(rerun.request.fills_history for rerun in reruns)
         samples = (*self.samples, *map(self._sample, reruns))
-        return replace(self, reruns=(*self.reruns, *reruns), rounds=self.rounds + int(confirming), known=samples)
+        return replace(
+            self, reruns=(*self.reruns, *reruns), rounds=self.rounds + int(confirming), earlier_samples=samples
+        )
 
     @property
     def size(self) -> int:
         return self.first.total if self.first else 0
+
+    @property
+    def runs(self) -> list[Run]:
+        """Of both sides, in the order of `samples`."""
+        return [self.first, *(rerun.run for rerun in self.reruns)] if self.first else []
 
     @property
     def of_commit(self) -> bool:
@@ -177,15 +184,14 @@ class Evidence:
     @cached_property
     def base_keys(self) -> frozenset[str] | None:
         """The base's whole suite, where the platform has listed it."""
-        runs = filter(None, [self.first, *(rerun.run for rerun in self.reruns)])
-        listed = next((run.base_cases for run in runs if run.base_cases is not None), None)
+        listed = next((run.base_cases for run in self.runs if run.base_cases is not None), None)
         return None if listed is None else frozenset(keys_of(listed))
 
     @cached_property
     def samples(self) -> tuple[Sample, ...]:
         """The first run's, and then one for each rerun."""
-        if self.known:
-            return self.known
+        if self.earlier_samples:
+            return self.earlier_samples
         cases = self.first.cases if self.first else ()
         first = Sample({key: (case,) for key, case in zip(keys_of(cases), cases, strict=True)})
         return (first, *map(self._sample, self.reruns))

@@ -35,11 +35,17 @@ class Judgement:
     """Whether anything that the commit changes was tested. If not, a regression is the deployed agent's."""
     unchecked: bool = False
     """Whether `max-regressions` is set, and was waived for want of anything to compare with."""
-    base_no_better: bool = False
-    """Whether the check fails only on the threshold or `critical`, and the base does no better on those."""
 
     def count(self, *classifications: Classification) -> int:
         return sum(each.classification in classifications and not each.quarantined for each in self.cases)
+
+    @property
+    def ungraded(self) -> list[JudgedCase]:
+        return [each for each in self.cases if each.case.outcome is Outcome.UNGRADED and not each.quarantined]
+
+    @property
+    def failed_critical(self) -> list[JudgedCase]:
+        return [each for each in self.cases if each.critical and each.case.outcome is Outcome.FAILED]
 
     @property
     def regressions(self) -> int | None:
@@ -76,7 +82,10 @@ def judge(evidence: Evidence, policy: Policy) -> Judgement:
             findings += of_regressions
     if whole:
         findings += usage_rule(evidence, policy)
-    findings = [*_of_reruns(evidence, findings), *findings]
+    if went_wrong := _of_reruns(evidence, findings):
+        # What stopped the reruns is what must be put right, and not the time limit.
+        remedies = {Reason.REGRESSIONS_UNKNOWN: went_wrong[0].remedy}
+        findings = [*went_wrong, *(replace(each, remedy=remedies.get(each.reason, each.remedy)) for each in findings)]
     return _beside_the_base(replace(judgement, findings=tuple(sorted(findings, key=_rank))), evidence, policy)
 
 
@@ -154,15 +163,17 @@ def _size_rule(run: Run, removed: int, evidence: Evidence, policy: Policy) -> It
     if policy.max_regressions is None or evidence.comparison.ci.on_base:
         return
     expected = len(_expected_keys(evidence))
-    if removed and 2 * removed >= expected:
-        yield finding(Reason.SUITE_SHRANK, cause=f"The run lacks {removed} of the base branch's {expected} cases.")
+    if removed and 2 * removed >= expected and policy.min_cases != run.total:
+        cause = f"The run lacks {removed} of the base branch's {expected} cases."
+        remedy = f"Restore the cases. If the cut is planned, say so with `min-cases: {run.total}`."
+        yield finding(Reason.SUITE_SHRANK, cause=cause, remedy=remedy)
 
 
 def _regression_rule(judgement: Judgement, evidence: Evidence, allowed: int) -> list[Finding]:
-    return list(_proven(judgement, evidence, allowed)) or list(_unsettled(judgement, evidence, allowed))
+    return list(_confirmed(judgement, evidence, allowed)) or list(_unsettled(judgement, evidence, allowed))
 
 
-def _proven(judgement: Judgement, evidence: Evidence, allowed: int) -> Iterator[Finding]:
+def _confirmed(judgement: Judgement, evidence: Evidence, allowed: int) -> Iterator[Finding]:
     opening = remedy = ""
     if not judgement.of_commit:
         opening = "The deployed agent is worse than the base branch's record. "
@@ -221,8 +232,7 @@ def _ungraded(judgement: Judgement, evidence: Evidence) -> int:
     if baseline and missing and not evidence.comparison.runs_base:
         absent = (record for key, record in baseline.records.items() if key not in evidence.cases)
         missing = min(missing, sum(not record.broken and record.tally.passed > 0 for record in absent))
-    silent = (each for each in judgement.cases if each.case.outcome is Outcome.UNGRADED and not each.quarantined)
-    return missing + sum(each.classification is None for each in silent)
+    return missing + sum(each.classification is None for each in judgement.ungraded)
 
 
 _NO_BETTER = "The base does no better: "
@@ -240,13 +250,12 @@ def _beside_the_base(judgement: Judgement, evidence: Evidence, policy: Policy) -
         elif found.reason is Reason.BELOW_THRESHOLD:
             remedy = _rate_on_base(judgement, evidence, policy)
         findings.append(replace(found, remedy=remedy) if remedy else found)
-    no_better = all(found.remedy.startswith(_NO_BETTER) for found in findings)
-    return replace(judgement, findings=tuple(findings), base_no_better=no_better)
+    return replace(judgement, findings=tuple(findings))
 
 
 def _on_base(judged: JudgedCase, evidence: Evidence) -> Tally:
     """Its fresh results on a base that can be trusted, or else its history."""
-    if judged.base_tally.runs and not evidence.base_doubt:
+    if judged.base_tally.runs and not evidence.base_doubt and not judged.doubt:
         return judged.base_tally
     if judged.record and judged.record.broken:
         return Tally(failed=1)
@@ -254,7 +263,7 @@ def _on_base(judged: JudgedCase, evidence: Evidence) -> Tally:
 
 
 def _critical_on_base(judgement: Judgement, evidence: Evidence) -> str | None:
-    failed = [each for each in judgement.cases if each.critical and each.case.outcome is Outcome.FAILED]
+    failed = judgement.failed_critical
     tallies = [_on_base(each, evidence) for each in failed]
     if all(tally.failed > tally.passed for tally in tallies):
         return f"{_NO_BETTER}it fails the same critical cases. Fix them there, or take them out of `critical`."

@@ -44,7 +44,7 @@ def _newer_runs(suite_history: SuiteHistory, comparison: Comparison) -> Sequence
     commit, job = comparison.ci.commit, comparison.ci.job
     if job:
         return [run for run in suite_history.runs if run.job and run.job > job and run.commit != commit]
-    own = [place for place, run in enumerate(suite_history.runs) if commit and run.commit == commit]
+    own = [column for column, run in enumerate(suite_history.runs) if commit and run.commit == commit]
     return suite_history.runs[own[-1] + 1 :] if own else ()
 
 
@@ -57,17 +57,17 @@ def recorded(
         return SuiteHistory()
     template = StoredRun(None, ci.commit, at, scope=scope, losses=judgement.suite.state is State.BROKEN, job=ci.job)
     columns: list[_Column] = []
-    for run, sample in zip([first, *(rerun.run for rerun in evidence.reruns)], evidence.samples, strict=True):
+    for run, sample in zip(evidence.runs, evidence.samples, strict=True):
         if sample.finished and not sample.of_base:
             columns += _columns(run, sample, template, policy)
     if not mostly_graded(first):
         columns = [(stored, outcomes) for stored, outcomes in columns if graded("".join(outcomes.values()))]
     cases = {judged.key: judged for judged in judgement.cases}
-    strips = {}
+    by_case = {}
     for key in {key for _, outcomes in columns for key in outcomes}:
-        strip = "".join(outcomes.get(key, ABSENT) for _, outcomes in columns)
-        strips[key] = _flagged(strip, cases[key]) if key in cases else strip
-    return SuiteHistory(tuple(stored for stored, _ in columns), strips, names=names_of(first))
+        letters = "".join(outcomes.get(key, ABSENT) for _, outcomes in columns)
+        by_case[key] = _flagged(letters, cases[key]) if key in cases else letters
+    return SuiteHistory(tuple(stored for stored, _ in columns), by_case, names=names_of(first))
 
 
 _Column = tuple[StoredRun, dict[str, str]]
@@ -77,17 +77,17 @@ _Column = tuple[StoredRun, dict[str, str]]
 def _columns(run: Run, sample: Sample, template: StoredRun, policy: Policy) -> Iterator[_Column]:
     """One for each repeat."""
     for repeat in range(max(map(len, sample.results.values()), default=0)):
-        stored = replace(template, id=f"{run.id}#{repeat + 1}" if run.id and repeat else run.id, extent=Extent.EXTRA)
+        stored = replace(template, id=f"{run.id}#{repeat + 1}" if run.id and repeat else run.id, extent=Extent.RERUN)
         if sample.whole and not repeat and mostly_graded(run):
             extent = Extent.PART if run.partial or run.missing else Extent.WHOLE
             stored = replace(stored, extent=extent).describing(run, policy)
         yield stored, {key: outcome_of(cases[repeat]) for key, cases in sample.results.items() if repeat < len(cases)}
 
 
-def _flagged(strip: str, judged: JudgedCase) -> str:
+def _flagged(letters: str, judged: JudgedCase) -> str:
     """Its outcomes in this check, with what the check made of its failures."""
     if judged.classification is Classification.REGRESSED:
-        return strip.replace(FAIL, BROKE) if FAIL in strip else plain(strip).replace(UNGRADED, BROKE)
+        return letters.replace(FAIL, BROKE) if FAIL in letters else plain(letters).replace(UNGRADED, BROKE)
     if judged.record and judged.record.confirmed:
-        return strip.replace(FAIL, STILL_BROKEN)
-    return strip.replace(FAIL, SUSPECTED) if judged.classification in UNDER_SUSPICION else strip
+        return letters.replace(FAIL, STILL_BROKEN)
+    return letters.replace(FAIL, SUSPECTED) if judged.classification in UNDER_SUSPICION else letters

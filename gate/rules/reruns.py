@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from gate.history.model import Extent
 from gate.model.policy import Policy
 from gate.model.reason import Reason, Verdict
-from gate.model.run import Outcome, RunRequest
+from gate.model.run import RunRequest
 from gate.rules.case_test import EXCUSING_LEAD, FEWEST_FAILURES, FIRST_REPEATS
-from gate.rules.classify import TRIES_FOR_A_GRADE, Classification, JudgedCase, Need
+from gate.rules.classify import TRIES_FOR_A_GRADE, JudgedCase, Need
 from gate.rules.evidence import Evidence, Rerun, mostly_graded
 from gate.rules.judge import Judgement, judge
 from gate.rules.threshold import runs_to_pool
 from gate.rules.usage import usage_need
 
 _FILLING_AT_ONCE = 5
-_LITERAL = {Reason.BELOW_THRESHOLD, Reason.CRITICAL_FAILED}
+_THRESHOLD_OR_CRITICAL = {Reason.BELOW_THRESHOLD, Reason.CRITICAL_FAILED}
 _OVER_A_LIMIT = {Reason.TOKEN_INCREASE, Reason.LATENCY_INCREASE}
 _FOR_WANT_OF_GRADES = {Reason.UNGRADED, Reason.CRITICAL_UNGRADED, Reason.NO_BASELINE, Reason.REGRESSIONS_UNKNOWN}
 _OPEN = {*_FOR_WANT_OF_GRADES, Reason.TOO_LITTLE_EVIDENCE, Reason.USAGE_UNKNOWN}
@@ -70,10 +70,7 @@ def decided(evidence: Evidence, policy: Policy, pending: Sequence[Rerun]) -> boo
             requested = (history_keys[key] for key in rerun.request.keys)
             awaited |= {key for key in requested if len(sample.results.get(key, ())) < rerun.request.repeats}
     judgement = judge(after, policy)
-    regressed = (
-        each for each in judgement.cases if each.classification is Classification.REGRESSED and not each.quarantined
-    )
-    if sum(each.key not in awaited for each in regressed) > (policy.max_regressions or 0):
+    if sum(each.regressed and each.key not in awaited for each in judgement.cases) > (policy.max_regressions or 0):
         return True
     return not awaited and judgement.verdict is Verdict.PASS
 
@@ -103,8 +100,11 @@ def _questions(evidence: Evidence, judgement: Judgement, policy: Policy) -> Iter
         yield open_cases
         if reasons & _FOR_WANT_OF_GRADES:
             yield _grades(evidence, judgement)
-    elif reasons <= _LITERAL | _OPEN and evidence.comparison.runs_base:
+    elif reasons <= _THRESHOLD_OR_CRITICAL | _OPEN and evidence.comparison.runs_base:
         yield _consulting_the_base(evidence, judgement)
+        # Where it is cheap, the author also learns which of the failing cases the change broke.
+        if evidence.chooses_cases:
+            yield [(each, each.need) for each in judgement.cases if each.need]
 
 
 def _in_outage(evidence: Evidence) -> bool:
@@ -118,8 +118,7 @@ def _grades(evidence: Evidence, judgement: Judgement) -> Wanted:
     """For the rules that only count grades. Which cases a run lost is not known, so those take a whole run."""
     if evidence.run and evidence.run.missing and len(evidence.whole_runs(of_base=False)) < TRIES_FOR_A_GRADE:
         return [(None, Need(1, whole=True))]
-    silent = (each for each in judgement.cases if each.case.outcome is Outcome.UNGRADED and not each.quarantined)
-    return [(each, Need(1)) for each in silent if 1 + len(each.repeats) < TRIES_FOR_A_GRADE]
+    return [(each, Need(1)) for each in judgement.ungraded if 1 + len(each.repeats) < TRIES_FOR_A_GRADE]
 
 
 def _consulting_the_base(evidence: Evidence, judgement: Judgement) -> Wanted:
@@ -127,9 +126,8 @@ def _consulting_the_base(evidence: Evidence, judgement: Judgement) -> Wanted:
     reasons = {found.reason for found in judgement.findings}
     if Reason.BELOW_THRESHOLD in reasons and not evidence.whole_runs(of_base=True):
         return [(None, Need(base=1, whole=True))]
-    failed = (each for each in judgement.cases if each.critical and each.case.outcome is Outcome.FAILED)
     need = Need(FIRST_REPEATS, EXCUSING_LEAD) if evidence.chooses_cases else Need(base=1)
-    return [(each, need) for each in failed if not each.on_base and not each.added]
+    return [(each, need) for each in judgement.failed_critical if not each.on_base and not each.added]
 
 
 def _requests(wanted: Wanted, evidence: Evidence, budget: int) -> list[RunRequest]:

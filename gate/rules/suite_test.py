@@ -8,7 +8,7 @@ from gate.history.model import Tally
 from gate.model.policy import Policy
 from gate.model.reason import Finding
 from gate.rules.case_test import FIRST_REPEATS, State
-from gate.rules.classify import SHARED_CHANGE, Classification, JudgedCase, Need, usable_history
+from gate.rules.classify import SHARED_CHANGE, JudgedCase, Need, usable_history
 from gate.rules.evidence import Evidence, tally_in
 
 HARMLESS_DROP = 0.03
@@ -71,8 +71,8 @@ class SuiteTest:
 def suite_test(cases: Sequence[JudgedCase], evidence: Evidence, policy: Policy) -> SuiteTest:
     """It counts whole runs only, since repeats are chosen for their failures."""
     comparison, allowed = evidence.comparison, policy.max_regressions or 0
-    regressed = sum(each.classification is Classification.REGRESSED and not each.quarantined for each in cases)
-    tested = [each for each in cases if not each.quarantined and each.classification is not Classification.REGRESSED]
+    regressed = sum(each.regressed for each in cases)
+    tested = [each for each in cases if not each.quarantined and not each.regressed]
     # The cases that `max-regressions` still tolerates are left out, as those that fell most.
     spared = max(allowed - regressed, 0)
     if sum(each.tally.failed > 0 for each in tested) < max(FEWEST_CASES, spared + 1):
@@ -91,7 +91,7 @@ def suite_test(cases: Sequence[JudgedCase], evidence: Evidence, policy: Policy) 
     if state is State.CLEARED and len(runs) == 1 and _suspects_z(tested, history) >= BLOCKING_Z:
         state = State.POSSIBLE
     if state is State.BROKEN and any(each.need and not each.tally.passed for each in tested):
-        # Cases that may yet be shown broken one by one are no small losses.
+        # The fall may come from a few broken cases, so those are settled first.
         return SuiteTest(State.LIKELY, drop)
     may_rest = state is State.POSSIBLE and evidence.out_of_time
     if state in (State.CLEARED, State.BROKEN) or may_rest or evidence.budget(policy) < evidence.size:

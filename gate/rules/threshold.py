@@ -118,8 +118,8 @@ class CoinToss:
 def coin_toss(cases: Sequence[JudgedCase], baseline: Baseline, policy: Policy) -> CoinToss | None:
     """Goes by today's cases. The failures of a break are left out, since those are no bad luck."""
     records = (each.record for each in cases if each.record and not each.quarantined)
-    strips = [record.strip.replace(SUSPECTED, FAIL) for record in records]
-    tallies = (tally_of("".join(strip[column] for strip in strips)) for column in baseline.whole_runs)
+    by_case = [record.outcomes.replace(SUSPECTED, FAIL) for record in records]
+    tallies = (tally_of("".join(outcomes[column] for outcomes in by_case)) for column in baseline.whole_runs)
     rates = [Fraction(100 * tally.passed, tally.runs) for tally in tallies if tally.runs]
     misses = sum(rate < policy.min_pass_rate for rate in rates)
     if len(rates) < _FEWEST_RUNS or misses < max(_FEWEST_MISSES, _OFTEN * len(rates)):

@@ -77,11 +77,11 @@ def test_a_case_leaves_with_its_last_run():
 def test_each_extent_has_its_own_room():
     assert kept(*[Extent.WHOLE] * 32) == list(range(2, 32))
     assert kept(Extent.WHOLE, *[Extent.PART] * 31) == [0, *range(2, 32)]
-    assert kept(Extent.WHOLE, *[Extent.EXTRA] * 121) == [0, *range(2, 122)]
+    assert kept(Extent.WHOLE, *[Extent.RERUN] * 121) == [0, *range(2, 122)]
 
 
 def test_runs_older_than_the_oldest_whole_run_are_dropped():
-    assert kept(Extent.EXTRA, Extent.PART, *[Extent.WHOLE] * 30) == list(range(2, 32))
+    assert kept(Extent.RERUN, Extent.PART, *[Extent.WHOLE] * 30) == list(range(2, 32))
 
 
 RUN = {
@@ -149,7 +149,7 @@ def test_suites_that_share_a_name_are_stored_apart():
 
 
 def test_every_outcome_and_a_run_without_a_time_survive_storing():
-    history = (suite_of("PFBKS?-E"), SuiteHistory((StoredRun(None, None, extent=Extent.EXTRA),), {"a": "P"}, "other"))
+    history = (suite_of("PFBKS?-E"), SuiteHistory((StoredRun(None, None, extent=Extent.RERUN),), {"a": "P"}, "other"))
     assert parse_history(dump_history(history).encode()) == (history, None)
 
 

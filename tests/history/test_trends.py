@@ -32,7 +32,7 @@ def test_a_case_that_recovered_or_left_the_suite_is_not_slipping():
 
 def test_repeats_in_one_bad_minute_are_no_slip():
     history = suite_of("P" * 20 + "FFFF")
-    runs = (*history.runs[:21], *(replace(run, extent=Extent.EXTRA) for run in history.runs[21:]))
+    runs = (*history.runs[:21], *(replace(run, extent=Extent.RERUN) for run in history.runs[21:]))
     assert slipping(replace(history, runs=runs)) == []
 
 
@@ -49,6 +49,6 @@ def test_a_case_that_failed_for_one_stretch_is_not_flaky():
 
 
 def test_the_whole_runs_of_one_job_make_one_point():
-    runs = (run_on(0, tokens=10), run_on(0, id="x", tokens=30), run_on(0, id="y", extent=Extent.EXTRA), run_on(1))
+    runs = (run_on(0, tokens=10), run_on(0, id="x", tokens=30), run_on(0, id="y", extent=Extent.RERUN), run_on(1))
     found = points(SuiteHistory(runs, {"a": "PFFP", "b": "PP-?"}))
     assert [(point.commit, point.tally, point.tokens) for point in found] == [("c0", (3, 1), 20), ("c1", (1, 1), None)]

@@ -51,7 +51,7 @@ def test_every_excuse_has_its_evidence_and_the_budget_is_a_ceiling(setup):
             if case.classification is Classification.FLAKY:
                 assert case.tally.passed and case.tally.failed
             if case.classification in OF_THE_BASE:
-                assert case.base_tally.failed > case.base_tally.passed or case.record.strip.count("F") > 2
+                assert case.base_tally.failed > case.base_tally.passed or case.record.outcomes.count("F") > 2
             if case.classification is Classification.NOT_RERUN:
                 assert not case.repeats
 

@@ -177,6 +177,7 @@ class ListsTheBase(MemoryPlatform):
 
 def test_the_bases_list_shows_added_and_removed_cases_without_a_run_of_it():
     assert checked(LOCAL, [], platform=ListsTheBase).reason == "suite-shrank"
+    assert checked(LOCAL, [], platform=ListsTheBase, min_cases=20).green
     done = checked(LOCAL, ["F"], platform=ListsTheBase, size=39)
     assert (done.reason, done.judgement.removed, done.ran_base) == ("regressions", ("39",), False)
 
@@ -222,7 +223,32 @@ def test_a_miss_that_is_no_luck_buys_nothing(setup, change, history):
 def test_the_author_is_told_if_the_base_does_no_better(setup, policy, base):
     done = checked(setup, ["F"], None if setup.runs_base else [base * 10], [base], **policy)
     assert done.reason in ("critical-failed", "below-threshold") and done.ran_base == setup.runs_base
-    assert done.judgement.base_no_better == ("The base does no better" in done.remedy) == (base == "F")
+    assert ("The base does no better" in done.remedy) == (base == "F")
+
+
+@pytest.mark.parametrize("setup", [BESIDE_BASE, LOCAL], ids=["base", "local"])
+def test_a_missed_threshold_still_says_which_cases_the_change_broke(setup):
+    assert checked(setup, ["F"], size=4, min_pass_rate=90).first == "regressed"
+    inherited = checked(setup, ["F"] * 3, None, ["F"] * 3, size=8, min_pass_rate=90)
+    assert inherited.judgement.count("fails-on-base") == 3 and "not at fault" in inherited.remedy
+
+
+def test_a_base_that_fails_nearly_everything_does_not_take_the_blame_for_the_rate():
+    assert "not at fault" not in checked(LOCAL, ["F"] * 5, None, ["F"] * 19, min_pass_rate=90).remedy
+
+
+def test_beside_a_break_the_cases_that_fail_on_both_sides_are_the_bases():
+    done = checked(BESIDE_BASE, ["F"] * 3, None, ["P", "F", "F"])
+    assert [each.classification for each in done.judgement.cases[:3]] == ["regressed", *["fails-on-base"] * 2]
+
+
+@pytest.mark.parametrize(
+    ("base", "doubt", "reason"),
+    [("E", None, "threshold-met"), ("?", None, "regressions-unknown"), ("E", Reason.BASE_UNTRUSTED, "base-untrusted")],
+)
+def test_a_base_that_never_grades_a_failing_case_is_not_asked_for_ever(base, doubt, reason):
+    done = checked(LOCAL, ["F"], None, [base], known={"base_doubt": doubt and finding(doubt)})
+    assert done.reason == reason and done.cost < 3
 
 
 @each_setup
