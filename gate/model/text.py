@@ -2,6 +2,7 @@
 
 import base64
 import dataclasses
+import operator
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -109,7 +110,10 @@ class Redactor:
             if not dataclasses.is_dataclass(kind):
                 return item
             if id(item) not in copies:
-                copies[id(item)] = kind(*[copy(getattr(item, name)) for name in kind.__dataclass_fields__])
+                values = [getattr(item, name) for name in kind.__dataclass_fields__]
+                copied = [value if type(value) in _NO_TEXT else copy(value) for value in values]
+                # Few records hold a secret, and building a frozen one anew is slow.
+                copies[id(item)] = item if all(map(operator.is_, copied, values)) else kind(*copied)
             return copies[id(item)]
 
         result: T = copy(value)

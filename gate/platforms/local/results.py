@@ -5,6 +5,7 @@ import json
 import os
 import stat
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -57,7 +58,16 @@ class Row(Record):
     remark: Any = None
 
     def case(self, listed: Case | None = None) -> Case:
-        """`listed` is the case as the runner's list has it, where there is one."""
+        """`listed` is the case as the runner's list has it. Each look at a run's progress asks for this again."""
+        if not self._made:
+            self._made.append(self._new_case(listed))
+        return self._made[0]
+
+    @cached_property
+    def _made(self) -> list[Case]:
+        return []
+
+    def _new_case(self, listed: Case | None) -> Case:
         remark = self.remark if self.remark in _REMARKS and self.passed is None else None
         return Case(
             key=listed.key if listed else self.id,

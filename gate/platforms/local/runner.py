@@ -368,12 +368,12 @@ class LocalPlatform(ABC):
 
 def _run_of(ended: _Written, listed: dict[str, Case], ids: list[str]) -> Run:
     """Rows that nobody asked for are dropped. The cases are in the suite's order, whichever ended first."""
-    rows: dict[str, list[Row]] = {id: [] for id in ids}
+    cases: dict[str, list[Case]] = {id: [] for id in ids}
     wanted = Counter(ids)
     for row in ended.rows:
-        if len(rows.get(row.id, ())) < wanted[row.id]:
-            rows[row.id].append(row)
-    return Run(len(ids), tuple(row.case(listed.get(id)) for id, own in rows.items() for row in own))
+        if len(cases.get(row.id, ())) < wanted[row.id]:
+            cases[row.id].append(row.case(listed.get(row.id)))
+    return Run(len(ids), tuple(case for own in cases.values() for case in own))
 
 
 def _run_of_a_command(ended: _Written, ids: list[str]) -> Run:
