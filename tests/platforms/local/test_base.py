@@ -274,3 +274,16 @@ def test_a_linked_workspace_package_is_the_bases_own(promptfoo):
     gated = promptfoo.compare()
     assert gated.outcome == UNTRUSTED
     assert "agent/index.js" in gated.log
+
+
+def test_a_swapped_model_is_compared_with_the_one_that_it_replaces(promptfoo):
+    def config(*providers):
+        asked = {"description": "returns", "vars": {"q": "30 days"}, "assert": [{"type": "contains", "value": "30"}]}
+        return {"promptfooconfig.json": json.dumps({"prompts": ["{{q}}"], "providers": providers, "tests": [asked]})}
+
+    promptfoo.commit({"old.sh": "echo 30 days", "new.sh": "echo 14 days", **config("echo", "exec:sh old.sh")})
+    promptfoo.write(config("exec:sh new.sh", "echo"))
+    gated = promptfoo.compare()
+    assert gated.outcome == CAUGHT
+    assert gated.cases["returns [exec:sh new.sh]"]["base_answer"].strip() == "30 days"
+    assert not gated.suite["changes"]["removed"]
