@@ -61,11 +61,11 @@ def gate(project, command, exit_code):
     assert process.returncode == exit_code, log
 
 
-def green(name, make, *sizes, edited="prompt.md"):
-    """The plugin's own work counts as the gate's."""
+def green(name, make, *sizes):
+    """The plugin's work and the listing of the base count as the gate's. No case waits, so none of it is hidden."""
     with tempfile.TemporaryDirectory() as folder:
         project, command = make(Path(folder), *sizes)
-        project.write({edited: "An edit."})
+        project.write({"prompt.md": "An edit."})
 
         def bare():
             subprocess.run(
@@ -102,9 +102,9 @@ def rows():
     yield green("command, 10,000 cases", command_project, 10_000)
     if install.is_installed(install.node_home(), install.promptfoo_home()):
         yield green("promptfoo, 100 cases", promptfoo_project, 100)
-    yield green("pytest, 100 cases, with the base's listed", pytest_project, 100, edited="cases.csv")
+    yield green("pytest, 100 cases, in a repository of 20,000 files", pytest_project, 100, 20_000)
     yield red("pytest, 100 cases, one broken", 100)
-    yield red("The same, in a repository of 20,000 files", 100, 20_000)
+    yield red("pytest, 100 cases, one broken, 20,000 files", 100, 20_000)
 
 
 def measure():

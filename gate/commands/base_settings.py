@@ -35,7 +35,7 @@ class ChangedSettings:
 
 
 async def changed_settings(suite: Suite, context: Context) -> ChangedSettings:
-    """For the report alone, so whatever cannot be found out is left out."""
+    """Whatever cannot be found out is left out."""
     with suppress(ForgeError, GateError, ValueError):
         edited = await context.ask(_edited_files(context)) if (await context.ci).in_change else []
         if edited:
@@ -72,12 +72,12 @@ async def files_on_base(suite: Suite, commits: Commits, context: Context) -> Seq
 
 async def _edited_files(context: Context) -> list[str]:
     """The job's files and the config file, as far as the change may have touched them."""
-    names, path = await _job_files(context), context.settings.access.config
+    names, path = await job_files(context), context.settings.access.config
     # Behind a link or in a submodule, the config changes under another name. Reading it is the only test.
     return [*names, name] if path and (name := context.repository_path(path)) else names
 
 
-async def _job_files(context: Context) -> list[str]:
+async def job_files(context: Context) -> list[str]:
     changed = await context.changed_files
     return await context.once(context.forge.job_files, None if changed is None else tuple(changed))
 
@@ -96,7 +96,7 @@ class _Sides:
 
     @classmethod
     async def read(cls, commits: Commits, context: Context) -> "_Sides":
-        names, own_config = await _job_files(context), context.settings.access.config
+        names, own_config = await job_files(context), context.settings.access.config
         old = [await _content(commits.base, name, context) for name in names]
         new = [await _content(commits.tested, name, context) for name in names]
         old_steps, new_steps = ([step for text in texts for step in steps_in(text)] for texts in (old, new))

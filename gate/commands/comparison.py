@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gate.commands.base_settings import UnknownFiles, files_on_base
+from gate.commands.base_settings import UnknownFiles, changed_settings, files_on_base, job_files
 from gate.commands.commits import Commits, find_commits
 from gate.commands.context import Context
 from gate.commands.skipping import changes_more_than_files
@@ -14,7 +14,7 @@ from gate.forge.files import Unreadable, may_be
 from gate.forge.interface import ForgeError, NoBase
 from gate.history.baseline import as_of, baseline_of
 from gate.history.model import SuiteHistory
-from gate.model.reason import GateError, Reason, finding
+from gate.model.reason import Finding, GateError, Reason, finding
 from gate.model.target import Capabilities, CiContext, Revision
 from gate.rules.evidence import Comparison
 from gate.runtime import documents
@@ -30,6 +30,8 @@ class _Base:
     why_not: str = ""
     template: Revision | None = None
     """The base's `agent-file` before a step fills it in. It cannot be run, but shows which settings the base has."""
+    doubt: Finding | None = None
+    """Why its failures excuse nothing."""
 
 
 async def find_comparison(suite: Suite, context: Context, capabilities: Capabilities) -> Comparison:
@@ -144,6 +146,7 @@ async def _with_base(
         comparison,
         base=base.revision,
         base_files=base.revision,
+        base_doubt=base.doubt,
         same_as_base=base.revision.same_as(suite.target.revision),
         # It matters only beside a history, and only for files: a checkout of the base has no part of the change.
         other_changes=bool(comparison.baseline and not base.revision.commit)
@@ -167,11 +170,32 @@ async def _find_base(suite: Suite, finding_commits: Awaitable[Commits], context:
             raise
         return _Base(suite.base)
     if suite.target.options.runs_command:
-        return _Base(Revision(commit=commits.base))
+        return await _checkout_of_base(suite, commits, context)
     if commits.base == commits.tested:
         # A file that is compared with itself would excuse every failure.
         return _Base(suite.base or Revision())
     return await context.ask(_files_of_base(suite, commits, context))
+
+
+async def _checkout_of_base(suite: Suite, commits: Commits, context: Context) -> _Base:
+    """The base runs inside the change's job, with its variables and what its steps have installed."""
+    before = (await changed_settings(suite, context)).before
+    # Another platform's command would write no results here.
+    revision = Revision(commit=commits.base, command=None if "platform" in before else before.get("command"))
+    edited = list(await context.ask(job_files(context)))
+    config = context.settings.access.config
+    config_name = context.repository_path(config) if config else None
+    other_settings_only = before and before.keys().isdisjoint(("command", "setup-command"))
+    if config_name and config_name in (await context.changed_files or ()) and not other_settings_only:
+        edited.append(config_name)
+    if not edited:
+        return _Base(revision)
+    cause = "The change edits how the job runs, and the base ran in that same job, with any new model or package."
+    remedy = (
+        "If this edit broke the failing cases, fix them. If they already fail on the base branch, put them in "
+        "`quarantine` for this pull request."
+    )
+    return _Base(revision, doubt=finding(Reason.BASE_UNTRUSTED, *edited, cause=cause, remedy=remedy))
 
 
 async def _files_of_base(suite: Suite, commits: Commits, context: Context) -> _Base:

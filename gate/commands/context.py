@@ -61,6 +61,7 @@ class Context:
             self.deadline,
             self.show_details,
             changed_files=lambda: self.changed_files,
+            built_files=lambda: self.once(self._built_files),
             checkout=self.base_checkout,
         )
 
@@ -73,6 +74,19 @@ class Context:
     @property
     def _temp(self) -> Path:
         return Path(self.environment.get("RUNNER_TEMP") or tempfile.gettempdir()).resolve()
+
+    async def _built_files(self) -> list[str]:
+        """At a terminal, an untracked file that is not ignored is a part of the change."""
+        listing = ("ls-files", "-z", "--others", "--directory", "--no-empty-directory", "--exclude-standard")
+        try:
+            found = await self.repository.records(*listing, "--ignored")
+            found += await self.repository.records(*listing) if self.forge.ci.job else []
+        except ForgeError:
+            # The checkout then fails too, with its own message.
+            return []
+        step = self.settings.step
+        own = {self.repository_path(path) for path in (step.history_file, step.json_report, step.junit_report) if path}
+        return [name.removesuffix("/") for name in found if name not in own]
 
     @asynccontextmanager
     async def base_checkout(self, commit: str) -> AsyncIterator[git.Checkout]:

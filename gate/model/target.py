@@ -55,6 +55,8 @@ class Revision:
     """The SHA-256 of the files' bytes, `agent-file` first."""
     commit: str | None = None
     """For a platform that runs a checkout: the base's commit."""
+    command: str | None = None
+    """The base's own `command`, if the change has altered it. Empty if the base had none."""
 
     def __bool__(self) -> bool:
         return self.digest is not None or self.commit is not None

@@ -24,7 +24,7 @@ _WITHHELD = re.compile(
     r"(INPUT_|EVAL_GATE_|ACTIONS_(RUNTIME|RESULTS|CACHE|ID_TOKEN)_).*"
     r"|(GITHUB|GITEA|FORGEJO)_(TOKEN|OUTPUT|ENV|PATH|STATE|STEP_SUMMARY)|GH_TOKEN|CI_JOB_TOKEN"
 )
-"""The step's inputs, the job's tokens, and the files through which a step gives orders to the runner."""
+"""The step's inputs, the job's tokens, and the files through which a step sends commands to the runner."""
 _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _SHORTEST_SECRET = 8
 """A shorter value, such as "none" for a local model's key, also occurs in harmless text."""

@@ -10,6 +10,7 @@ import venv
 from pathlib import Path
 
 GITEA_VERSION = "1.25.5"
+GIT_LFS_VERSION = "3.7.1"
 NODE_VERSION = "24.16.0"
 
 _HERE = Path(__file__).parent
@@ -25,6 +26,10 @@ def cache():
 
 def gitea_home():
     return cache() / f"gitea-{GITEA_VERSION}"
+
+
+def git_lfs_home():
+    return cache() / f"git-lfs-{GIT_LFS_VERSION}"
 
 
 def node_home():
@@ -56,6 +61,7 @@ def is_installed(*homes):
 
 def install():
     _once(gitea_home(), lambda home: _from_conda_forge(home, f"gitea={GITEA_VERSION}"))
+    _once(git_lfs_home(), lambda home: _from_conda_forge(home, f"git-lfs={GIT_LFS_VERSION}"))
     _once(node_home(), lambda home: _from_conda_forge(home, f"nodejs={NODE_VERSION}"))
     _once(mastra_home(), lambda home: _from_npm(home, _MASTRA_PINS))
     _once(promptfoo_home(), lambda home: _from_npm(home, _PROMPTFOO_PINS))

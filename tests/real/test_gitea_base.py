@@ -2,13 +2,14 @@
 
 import base64
 import json
-import shutil
+import os
 
 import pytest
 
 from tests.forge.layouts import BAD, GOOD, LAYOUTS, deploy, prompts_run
 from tests.forge.test_checkout import EVALS, PROMPT, REGRESSION, Project, snapshot
-from tests.real import process
+from tests.real import install, process
+from tests.real.conftest import require
 from tests.real.gitea_world import OnGitea
 from tests.support.git import ENVIRONMENT, Git, check_out
 from tests.support.github import Submodule, Symlink
@@ -126,9 +127,11 @@ def test_the_base_commit_is_fetched_with_a_token_that_is_seen_nowhere(forge):
     assert not [secret for secret in secrets for content in written if content and secret in content]
 
 
-def test_the_base_has_the_content_of_its_lfs_files(forge):
-    if not shutil.which("git-lfs"):
-        pytest.skip("needs git-lfs")
+def test_the_base_has_the_content_of_its_lfs_files(forge, monkeypatch):
+    require("git-lfs", install.git_lfs_home())
+    path = f"{install.git_lfs_home() / 'bin'}{os.pathsep}{ENVIRONMENT['PATH']}"
+    monkeypatch.setitem(ENVIRONMENT, "PATH", path)
+    forge.world.env["PATH"] = path
     project = Project(forge.world)
     forge.developer("lfs", "install", "--local")
     forge.developer.push({".gitattributes": "prompts/* filter=lfs -text", "evals.py": EVALS, PROMPT: GOOD})

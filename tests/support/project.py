@@ -123,7 +123,7 @@ class Project:
 
         async def both():
             log = Log(io.StringIO(), Redactor([]), actions=False, live=False, colour=False, debug=False)
-            workspace = Workspace(self.root, self.environment, log, Deadline(600), True, None, None)
+            workspace = Workspace(self.root, self.environment, log, Deadline(600), True, None, None, None)
             target = Target(options=LocalOptions(command))
             async with aclosing(platforms.load(self.platform)(target, workspace)) as adapter:
                 first = await (await adapter.start(RunRequest(), Revision())).wait(lambda _: None)

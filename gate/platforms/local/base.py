@@ -7,7 +7,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -25,10 +25,16 @@ _MANIFEST = re.compile(
     r"|setup\.(py|cfg)|.*(requirements|constraints).*\.(txt|in)|environment\.ya?ml|go\.(mod|sum)|Cargo\.toml|Gemfile"
 )
 """The path of a file that says which dependencies are installed ends with this."""
-_NEVER_RUN = re.compile(r"(\.github|\.gitea|docs)/.*|(.*/)?(README|CHANGELOG|LICENSE|CONTRIBUTING|\.git)[^/]*")
+_PROSE = re.compile(r"docs/.*\.(md|rst|png|svg)|(.*/)?(README|CHANGELOG|LICENSE|CONTRIBUTING)[^/.]*(\.(md|rst|txt))?")
+_JOB_FILE = re.compile(r"\.(github|gitea)/.*")
 _ACTIVATES_ITS_OWN = re.compile(r"\b(uv|poetry|pdm|pipenv) run\b")
 _SETTINGS_FILES = (".env", ".env.local", ".env.test")
 _SHARED = ("node_modules", "site-packages", ".git", *_SETTINGS_FILES)
+_NO_INPUT = re.compile(
+    r"__pycache__|node_modules|.*\.(pyc|egg-info|log|swp|tsbuildinfo)|\.[\w-]*cache|\.env(\..*)?|htmlcov|\.coverage"
+    r"|\.(DS_Store|idea|vscode|direnv|hypothesis|tox|nox|deepeval|promptfoo|turbo)"
+)
+"""Names of caches, installs, logs and editors' files. The base does as well without them."""
 _MOST_QUOTED = 3
 
 _OWN_INSTALL = (
@@ -45,6 +51,18 @@ class _Observation(Record):
 
 
 class Base:
+    # These are known once it is open.
+    _top: Path
+    """The top of the change's repository."""
+    _base_top: Path
+    _folder: Path
+    """Where the base's command runs."""
+    _changed: Sequence[str]
+    _built: Sequence[str]
+    _watchers: Path
+    """The folder of the programs that watch the base's processes."""
+    _observations: JsonLines[_Observation]
+
     def __init__(self, workspace: Workspace, options: LocalOptions) -> None:
         self._workspace, self._options = workspace, options
         self._root = workspace.root.resolve()
@@ -88,14 +106,19 @@ class Base:
         if seen["leak"]:
             leaks = [path.removeprefix(f"{self._top}/") for path in seen["leak"]]
             return _doubt("The base's run read files of the change.", _OWN_INSTALL, leaks)
-        manifests = [path for path in self._changed if is_manifest(path)]
+        manifests = [path for path in self._changed if _is_manifest(path)]
         if manifests and not self._options.setup_command:
             cause = "The change edits its dependencies, and the base ran with the new ones too."
             return _doubt(cause, _OWN_INSTALL, manifests)
+        if lacking := [path for path in self._built if self._lacks(path)]:
+            cause = "The workspace has files that git does not hold, and the base ran without them."
+            remedy = "If the suite needs them, build or fetch them in `setup-command` too. If not, delete them."
+            return _doubt(cause, remedy, lacking)
         unread = [
             path
             for path in set(self._changed) - seen["read"]
-            if (self._base_top / path).exists() and not _NEVER_RUN.fullmatch(path) and not is_manifest(path)
+            if (self._base_top / path).exists()
+            and not (is_prose(path) or _JOB_FILE.fullmatch(path) or _is_manifest(path))
         ]
         if unread and seen["connect"] - seen["listen"]:
             cause = (
@@ -107,17 +130,25 @@ class Base:
             )
         return None
 
+    def _lacks(self, path: str) -> bool:
+        is_environment = (self._top / path / "pyvenv.cfg").exists()
+        return not (is_environment or _NO_INPUT.fullmatch(PurePosixPath(path).name) or (self._base_top / path).exists())
+
+    def _installed_packages(self) -> set[tuple[Path, int]]:
+        """The packages of each Python on the job's PATH, with the time at which each was installed."""
+        prefixes = {Path(folder).parent for folder in os.get_exec_path(self._workspace.environment)}
+        records = [path for prefix in prefixes for path in prefix.glob("lib/python*/*-packages/*.dist-info")]
+        return {(path, path.stat().st_mtime_ns) for path in records}
+
     def check_packages(self) -> None:
         """Raises if the base has changed the Python packages of the job. No later run would be the change's."""
-        if self._packages is not None and self._packages != _installed_packages(
-            self._workspace.environment.get("PATH", "")
-        ):
+        if self._packages is not None and self._packages != self._installed_packages():
             cause = "Setting up or running the base changed the Python packages that the change runs with."
             raise GateError(Reason.BASE_UNTRUSTED, cause=cause, remedy=_OWN_INSTALL)
 
     async def _set_up(self, commit: str) -> None:
         workspace = self._workspace
-        workspace.log.line("Checking out the base commit")
+        self._built = await workspace.built_files()
         checkout = await self._stack.enter_async_context(workspace.checkout(commit))
         self._top, self._changed = checkout.workspace_top.resolve(), checkout.changed
         self._base_top, self._folder = checkout.top.resolve(), checkout.folder.resolve()
@@ -128,7 +159,7 @@ class Base:
                 cause=cause,
                 remedy="Merge the suite first, with its failing cases in `quarantine`.",
             )
-        self._packages = _installed_packages(workspace.environment.get("PATH", ""))
+        self._packages = self._installed_packages()
         self._borrow()
         self._place_watchers()
         if self._options.setup_command:
@@ -216,39 +247,43 @@ class Base:
                 (mirror / entry.name).symlink_to(entry)
 
 
-def is_manifest(path: str) -> bool:
+def is_prose(path: str) -> bool:
+    return bool(_PROSE.fullmatch(path))
+
+
+def _is_manifest(path: str) -> bool:
     name = PurePosixPath(path).name
     return bool(_MANIFEST.fullmatch(name) or re.search(r"(^|/)requirements/.*\.(txt|in)$", path))
 
 
 def under_the_changes_keys(base: dict[str, Case], change: dict[str, Case]) -> dict[str, Case]:
     """Finds each of the base's cases on the change: by its identity, else by its content, else by its name."""
-    marks: list[Callable[[Case], str | None]] = [
+    identities: list[Callable[[Case], str | None]] = [
         lambda case: case.history_key,
         lambda case: case.fingerprint,
         lambda case: case.name,
     ]
     found: dict[str, Case] = {}
     unclaimed = dict(change)
-    for mark in marks:
+    for identity in identities:
         candidates: dict[str | None, list[Case]] = {}
         for case in reversed(unclaimed.values()):
-            candidates.setdefault(mark(case), []).append(case)
+            candidates.setdefault(identity(case), []).append(case)
         for id, case in base.items():
-            if id not in found and mark(case) and candidates.get(mark(case)):
-                same = unclaimed.pop(candidates[mark(case)].pop().key)
+            if id not in found and identity(case) and candidates.get(identity(case)):
+                same = unclaimed.pop(candidates[identity(case)].pop().key)
                 found[id] = replace(case, key=same.key, lasting_key=same.lasting_key)
     # A removed case's numbered id may now be another's.
     return {id: found.get(id) or replace(case, key=case.history_key) for id, case in base.items()}
 
 
-def on_the_base(trouble: Finding) -> Finding:
+def on_the_base(found: Finding) -> Finding:
     remedy = (
-        "If the base needs its own install or build, set `setup-command`. If this change adds the suite, or the base "
-        "is broken, merge with the failing cases in `quarantine`."
+        "If this change adds or moves the suite, or the base is broken, merge with the failing cases in `quarantine`. "
+        "If the base lacks an install or a build, put that in `setup-command`."
     )
     return replace(
-        trouble, reason=Reason.BASE_UNTRUSTED, cause=f"The base could not be run. {trouble.cause}", remedy=remedy
+        found, reason=Reason.BASE_UNTRUSTED, cause=f"The base could not be run. {found.cause}", remedy=remedy
     )
 
 
@@ -264,10 +299,3 @@ def _doubt(cause: str, remedy: str, paths: Iterable[str] = ()) -> Finding:
 def _link(link: Path, target: Path) -> None:
     if not os.path.lexists(link):
         link.symlink_to(target)
-
-
-def _installed_packages(search_path: str) -> set[tuple[Path, int]]:
-    """The packages of each Python on the PATH, with the time at which each was installed."""
-    prefixes = {Path(folder).parent for folder in search_path.split(os.pathsep)}
-    records = [path for prefix in prefixes for path in prefix.glob("lib/python*/*-packages/*.dist-info")]
-    return {(path, path.stat().st_mtime_ns) for path in records}

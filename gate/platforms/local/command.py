@@ -21,7 +21,7 @@ class Adapter(LocalPlatform):
     def errors(cls, target: Target) -> Iterable[tuple[str, str]]:
         yield from super().errors(target)
         if not cast(LocalOptions, target.options).command:
-            yield "command", "is required on this platform. Give the shell line that runs the suite"
+            yield "command", "it is required on this platform. Give the shell line that runs the suite."
 
     def equip(self, launch: Launch, folder: Path) -> Launch:
         return launch

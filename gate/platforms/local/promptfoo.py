@@ -10,7 +10,7 @@ from gate.runtime.process import Launch
 class Adapter(LocalPlatform):
     title = "promptfoo"
     default_command = "promptfoo eval"
-    if_unplugged = (
+    if_plugin_missing = (
         "Let `command` run `promptfoo eval` on this machine. A script in between must keep what `NODE_OPTIONS` "
         "already holds."
     )

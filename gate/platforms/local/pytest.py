@@ -15,7 +15,7 @@ _PLUGIN = "eval_gate_pytest"
 class Adapter(LocalPlatform):
     title = "pytest"
     default_command = "pytest"
-    if_unplugged = (
+    if_plugin_missing = (
         "Let `command` run pytest on this machine. A script in between must keep what `PYTHONPATH` and "
         "`PYTEST_PLUGINS` already hold."
     )

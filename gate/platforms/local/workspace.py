@@ -67,6 +67,8 @@ class Workspace:
     show_details: bool
     changed_files: Callable[[], Awaitable[Sequence[str] | None]]
     """As far as they are known without a checkout. None if they cannot be listed."""
+    built_files: Callable[[], Awaitable[Sequence[str]]]
+    """The files and folders in the workspace that git does not hold, as they were when this was first asked."""
     checkout: Callable[[str], AbstractAsyncContextManager[Checkout]]
     """Checks a commit out, and removes it afterwards."""
 

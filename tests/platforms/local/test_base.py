@@ -1,13 +1,18 @@
 """A change beside its base commit: what is excused, what is caught, and when the base is not believed."""
 
 import json
+import os
+import re
 import subprocess
 import sys
 from pathlib import Path
+from textwrap import dedent
 
 import pytest
 
 from gate.simulator.server import Reply, Server
+from tests.support.git import Origin
+from tests.support.project import own_python
 
 pytestmark = pytest.mark.slow
 
@@ -55,7 +60,7 @@ def test_an_uncommitted_break_is_caught_with_both_answers_and_the_tree_is_untouc
     assert before == (shop.git("status", "--porcelain"), shop.git("worktree", "list"), shop.git("for-each-ref"))
 
 
-def test_without_a_suspect_the_base_is_not_touched(shop):
+def test_without_a_suspect_the_base_is_neither_set_up_nor_run(shop):
     shop.replace("shop.py", "30 days", "30 whole days")
     assert shop.compare(setup_command='echo setup >> "$CALLS"').outcome == PASS
     assert shop.calls == dict.fromkeys(["returns", "shipping", "hours", "gifts"], 1)
@@ -142,6 +147,64 @@ def test_a_base_that_lacks_an_untracked_file_excuses_nothing(shop):
     shop.write({"dist/index": ""})
     shop.replace("shop.py", "30 days", "14 days")
     assert shop.compare().outcome == UNTRUSTED
+
+
+def test_a_file_that_an_earlier_step_built_must_be_built_for_the_base_too(shop):
+    shop.commit({"shop.py": AGENT + 'import os\nif not os.path.exists("dist"): ANSWERS["returns"] = "No idea"'})
+    shop.write({"dist/index": ""})
+    shop.replace("shop.py", "30 days", "14 days")
+    gated = shop.compare(setup_command="true")
+    assert (gated.outcome, gated.suite["findings"][0]["quotes"]) == (UNTRUSTED, ["dist"])
+    assert shop.compare(setup_command="mkdir dist").outcome == CAUGHT
+
+
+WORKFLOW = """
+on: pull_request
+jobs:
+  evals:
+    steps:
+      - uses: acme/agent-eval-gate/native@v1
+        env: {{MODEL: {model}}}
+        with: {{platform: pytest, command: "{command}", max-regressions: 0, min-pass-rate: 50}}
+"""
+
+
+def in_actions(world, base, change, model="big", command="pytest evals"):
+    """A pull request that also gives the workflow this model and command."""
+    path, origin = ".github/workflows/evals.yml", Origin(world)
+    origin.commit({path: WORKFLOW.format(model="big", command="pytest evals"), **base})
+    origin.pull_request(origin.commit({path: WORKFLOW.format(model=model, command=command), **change}, branch="edit"))
+    world.env |= own_python(world.folder) | {"MODEL": model, "CALLS": os.devnull}
+    return world.native(platform="pytest", command=command, max_regressions=0, min_pass_rate=50)
+
+
+def test_a_model_that_the_workflow_switches_is_not_excused_by_the_base(real):
+    agent = AGENT + 'import os\nif os.environ["MODEL"] == "small": ANSWERS["returns"] = "No idea"'
+    ran = in_actions(real(), {"evals/shop.py": agent, "evals/test_shop.py": dedent(SUITE)}, {}, model="small")
+    assert ran.outcome == (3, *UNTRUSTED)
+    assert "evals.yml" in ran.log
+
+
+def test_the_base_runs_its_own_command(real):
+    base = {"evals/shop.py": AGENT, "evals/test_shop.py": dedent(SUITE)}
+    moved = {"checks/shop.py": AGENT.replace("30 days", "14 days"), "checks/test_shop.py": dedent(SUITE)}
+    ran = in_actions(real(), base, dict.fromkeys(base) | moved, command="pytest checks -k 'not gifts'")
+    assert ran.outcome == (1, *CAUGHT)
+    assert re.search("Removed: .*gifts", ran.log)
+
+
+@pytest.mark.parametrize(
+    ("edit", "command"),
+    [
+        ({"pyproject.toml": "[tool.pytest.ini_options]\naddopts = \"-k 'not returns'\""}, "pytest"),
+        ({"shop.py": AGENT.replace('"returns": "30 days", ', "")}, "true && pytest"),
+    ],
+)
+def test_a_case_that_vanishes_through_any_file_is_named(plain_pytest, edit, command):
+    suite = "import pytest, shop\n@pytest.mark.parametrize('topic', shop.ANSWERS)\ndef test_topic(topic): pass"
+    plain_pytest.commit({"shop.py": AGENT, "test_shop.py": suite})
+    plain_pytest.write(edit)
+    assert plain_pytest.compare(command=command).suite["changes"]["removed"] == ["test_shop.py::test_topic[returns]"]
 
 
 def test_the_base_gets_the_env_file(shop):
