@@ -84,6 +84,7 @@ class Row(Record):
                 answer_truncated=len(self.answer or "") > _LONGEST_TEXT,
                 reason=_cut(self.reason),
             ),
+            unnamed=listed.unnamed if listed else False,
             lasting_key=listed.lasting_key if listed else None,
             fingerprint=listed.fingerprint if listed else fingerprint(self.question, self.expected),
         )
@@ -92,12 +93,20 @@ class Row(Record):
 class Listed(Record):
     id: str
     name: str | None = None
+    unnamed: bool = False
     lasting_id: str | None = None
     fingerprint: str | None = None
 
     def case(self) -> Case:
         name = self.name or self.id
-        return Case(self.id, name, Outcome.UNGRADED, lasting_key=self.lasting_id, fingerprint=self.fingerprint)
+        return Case(
+            self.id,
+            name,
+            Outcome.UNGRADED,
+            lasting_key=self.lasting_id,
+            fingerprint=self.fingerprint,
+            unnamed=self.unnamed,
+        )
 
 
 class Listing(Record):

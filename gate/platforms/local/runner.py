@@ -317,7 +317,12 @@ class LocalPlatform(ABC):
                 launch = injection.with_variables(launch, EVAL_GATE_CASES=str(folder / "cases.json"))
             self.workspace.deadline.check()
             async with Process(self.equip(launch, folder), self.workspace.show_output) as process:
-                exit_code = await self._follow(process, rows, listings, look)
+                try:
+                    exit_code = await self._follow(process, rows, listings, look)
+                except GateError as error:
+                    if error.reason is Reason.TIMEOUT and look:
+                        raise _timeout(_Written(rows.read(), listings.read()), look) from None
+                    raise
             if exit_code is None:
                 return _Written(rows.read(), listings.read())
             try:
@@ -405,6 +410,15 @@ def _left_out(ended: _Written) -> tuple[str, ...]:
     if not count:
         return ()
     return (f"Left out of the suite, as marked to be skipped or without any assertion: {plural(count, 'test')}.",)
+
+
+def _timeout(written: _Written, look: Callable[[_Written], bool]) -> GateError:
+    """Keeps the latest results, and names the case that may hang."""
+    look(written)
+    done = {row.id for row in written.rows}
+    waiting = [case.name for id, case in written.listed.items() if id not in done]
+    remedy = "Check whether the first case without a result hangs. If not, raise `timeout`." if waiting else ""
+    return GateError(Reason.TIMEOUT, *waiting[:1], remedy=remedy)
 
 
 def _ignores(run: Run, keys: Sequence[str]) -> bool:

@@ -105,6 +105,14 @@ def test_a_case_keeps_its_key_through_a_prompt_edit_and_an_inserted_test(promptf
     assert (len(before), len(after), before < after) == (6, 8, True)
 
 
+def test_deleting_a_row_of_a_csv_file_renames_no_other(promptfoo):
+    configure(promptfoo, tests="file://tests.csv")
+    promptfoo.commit({"tests.csv": "q,__expected\na,a\nb,b\nc,c\n"})
+    promptfoo.replace("tests.csv", "a,a\n", "")
+    changes = promptfoo.compare().suite["changes"]
+    assert (len(changes["removed"]), changes["renamed"], changes["edited"]) == (1, [], [])
+
+
 def test_an_answer_is_never_replayed_from_promptfoos_cache(promptfoo):
     promptfoo.write({"answer.txt": "right", "agent.sh": "cat answer.txt"})
     configure(promptfoo, providers=["exec:sh agent.sh"], tests=[asking("right")], evaluateOptions={"cache": True})

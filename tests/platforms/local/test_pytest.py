@@ -181,6 +181,12 @@ def test_a_run_that_is_not_whole_is_never_green(plain_pytest, second_file, comma
     assert words in gated.log
 
 
+def test_a_timeout_names_the_test_that_hangs(plain_pytest):
+    plain_pytest.write({"test_a.py": "import time\ndef test_a(): pass\ndef test_b(): time.sleep(600)"})
+    gated = plain_pytest.gate(timeout=8)
+    assert (gated.outcome[1], gated.suite["findings"][0]["quotes"]) == ("timeout", ["test_a.py::test_b"])
+
+
 def test_fail_fast_stops_pytest(plain_pytest):
     plain_pytest.write({"test_a.py": "import time\ndef test_a(): assert False\ndef test_b(): time.sleep(600)"})
     assert plain_pytest.gate(fail_fast="true").outcome == ("fail", "below-threshold")

@@ -41,7 +41,7 @@ function beforeAll({ suite }) {
   tellApart(cells);
   const graded = cells.filter((cell) => cell.graded);
   append(EVAL_GATE_PLAN, {
-    cases: graded.map(({ id, name, fingerprint }) => ({ id, name, fingerprint })),
+    cases: graded.map(({ id, name, unnamed, fingerprint }) => ({ id, name, unnamed, fingerprint })),
     left_out: cells.filter((cell) => !cell.graded).map((cell) => cell.name),
     model: modelOf(suite),
     in_order:
@@ -164,14 +164,17 @@ function cellsOf({ test, own }, defaults, columns) {
     fingerprint: digest([vars, assertions.map(withoutProvider), test.threshold ?? defaults.threshold]),
     expected: assertions.map(({ type, value }) => (value === undefined ? type : `${type}: ${asText(value)}`)).join("\n"),
   };
-  const id = `${test.description ?? ""}#${digest(vars).slice(0, 8)}`;
+  // promptfoo numbers the rows of a CSV file, and the numbers move when one is inserted.
+  const description = /^Row #\d+$/.test(test.description) ? "" : (test.description ?? "");
+  const id = `${description}#${digest(vars).slice(0, 8)}`;
   return columns
     .filter(({ provider }) => isAllowed([provider.label, provider.id()], test.providers ?? defaults.providers))
     .filter(({ prompt }) => isAllowed([prompt.label, prompt.id], test.prompts ?? defaults.prompts))
     .map((column) => {
       const place = column.names.length ? ` [${column.names.map(withoutFolder).join(", ")}]` : "";
       // A name is shown where `details` hides questions, so it holds no variables.
-      return { ...shared, column, id: id + place, name: (test.description || `test ${digest(vars).slice(0, 8)}`) + place };
+      const name = (description || `test ${digest(vars).slice(0, 8)}`) + place;
+      return { ...shared, column, id: id + place, name, unnamed: !description };
     });
 }
 
