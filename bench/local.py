@@ -12,33 +12,38 @@ from tests.real import install, runners
 from tests.support.project import Project
 
 PAIRS = 5
+WAIT = 0.05
+"""Seconds for which a case waits, in place of a model. The base is listed meanwhile."""
 SUITE = """
-    import pytest
+    import time, pytest
     from agent import BROKEN
 
     @pytest.mark.parametrize("number", range({cases}))
     def test_answer(number, record_property):
         record_property("answer", "You can return it within 30 days. " * 6)
+        time.sleep({seconds})
         assert number != BROKEN
 """
-# Times each process from inside the command, so that the gate's share is what is left.
+# Times each process from inside the command, so that the gate's share is what is left. No process overlaps another.
 TIMED = 's=$(date +%s%N); {command}; echo $(($(date +%s%N) - s)) >> "$CALLS"'
 
 
-def pytest_project(folder, cases, files=0):
+def pytest_project(folder, cases, files=0, seconds=0):
     project = Project(folder, "pytest")
     filler = {f"src/{number // 50}/{number}.py": f"# {number}\n" * 500 for number in range(files)}
-    project.commit({"test_agent.py": SUITE.format(cases=cases), "agent.py": "BROKEN = None\n", **filler})
+    project.commit(
+        {"test_agent.py": SUITE.format(cases=cases, seconds=seconds), "agent.py": "BROKEN = None\n", **filler}
+    )
     # As a clone has them.
     project.git("gc", "--quiet")
     return project, "pytest -q test_agent.py"
 
 
-def promptfoo_project(folder, cases):
+def promptfoo_project(folder, cases, seconds=0):
     project = Project(folder, "promptfoo", runners.promptfoo_environment(folder))
     tests = [{"vars": {"q": f"q{number}"}, "assert": [{"type": "contains", "value": "q"}]} for number in range(cases)]
     project.commit({"promptfooconfig.json": json.dumps({"prompts": ["{{q}}"], "providers": ["echo"], "tests": tests})})
-    return project, "promptfoo eval --no-cache --no-table --no-progress-bar"
+    return project, f"promptfoo eval --no-cache --no-table --no-progress-bar --delay {round(seconds * 1000)}"
 
 
 def command_project(folder, cases):
@@ -62,7 +67,7 @@ def gate(project, command, exit_code):
 
 
 def green(name, make, *sizes):
-    """The plugin's work and the listing of the base count as the gate's. No case waits, so none of it is hidden."""
+    """The plugin's work and the listing of the base count as the gate's."""
     with tempfile.TemporaryDirectory() as folder:
         project, command = make(Path(folder), *sizes)
         project.write({"prompt.md": "An edit."})
@@ -97,12 +102,14 @@ def row(name, pairs):
 
 def rows():
     yield green("pytest, 100 cases", pytest_project, 100)
+    yield green("pytest, 100 cases of 50 ms", pytest_project, 100, 0, WAIT)
     yield green("pytest, 10,000 cases", pytest_project, 10_000)
     yield green("command, 100 cases", command_project, 100)
     yield green("command, 10,000 cases", command_project, 10_000)
     if install.is_installed(install.node_home(), install.promptfoo_home()):
         yield green("promptfoo, 100 cases", promptfoo_project, 100)
-    yield green("pytest, 100 cases, in a repository of 20,000 files", pytest_project, 100, 20_000)
+        yield green("promptfoo, 100 cases of 50 ms", promptfoo_project, 100, WAIT)
+    yield green("pytest, 100 cases of 50 ms, 20,000 files", pytest_project, 100, 20_000, WAIT)
     yield red("pytest, 100 cases, one broken", 100)
     yield red("pytest, 100 cases, one broken, 20,000 files", 100, 20_000)
 

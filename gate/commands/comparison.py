@@ -16,11 +16,13 @@ from gate.history.baseline import as_of, baseline_of
 from gate.history.model import SuiteHistory
 from gate.model.reason import Finding, GateError, Reason, finding
 from gate.model.target import Capabilities, CiContext, Revision
+from gate.platforms.local.base import is_manifest
 from gate.rules.evidence import Comparison
 from gate.runtime import documents
 from gate.runtime.deadline import background
 from gate.settings.agent_files import revision_of
 from gate.settings.declarations import Suite
+from gate.settings.workflows import named_before_the_gate
 
 
 @dataclass(frozen=True)
@@ -182,7 +184,7 @@ async def _checkout_of_base(suite: Suite, commits: Commits, context: Context) ->
     before = (await changed_settings(suite, context)).before
     # Another platform's command would write no results here.
     revision = Revision(commit=commits.base, command=None if "platform" in before else before.get("command"))
-    edited = list(await context.ask(job_files(context)))
+    edited = [*await context.ask(job_files(context)), *await _files_of_earlier_steps(context)]
     config = context.settings.access.config
     config_name = context.repository_path(config) if config else None
     other_settings_only = before and before.keys().isdisjoint(("command", "setup-command"))
@@ -196,6 +198,21 @@ async def _checkout_of_base(suite: Suite, commits: Commits, context: Context) ->
         "`quarantine` for this pull request."
     )
     return _Base(revision, doubt=finding(Reason.BASE_UNTRUSTED, *edited, cause=cause, remedy=remedy))
+
+
+async def _files_of_earlier_steps(context: Context) -> list[str]:
+    """The changed files that a step before the gate's names, as in `cat ci.env >> $GITHUB_ENV`.
+
+    Lock files and manifests are left to the base's checkout, which knows whether it has packages of its own.
+    """
+    if not context.forge.ci.job:
+        return []
+    top = context.repository.top
+    named: set[str] = set()
+    for path in top.glob(".*/workflows/*.y*ml"):
+        content = await context.file(None, path.relative_to(top).as_posix())
+        named |= named_before_the_gate(content) if isinstance(content, bytes) else set()
+    return [path for path in await context.changed_files or () if Path(path).name in named and not is_manifest(path)]
 
 
 async def _files_of_base(suite: Suite, commits: Commits, context: Context) -> _Base:

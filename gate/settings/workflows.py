@@ -51,6 +51,22 @@ def steps_in(content: bytes) -> list[Texts]:
     return found
 
 
+def named_before_the_gate(content: bytes) -> set[str]:
+    """The words in the scripts and inputs of the steps that come before the gate's, of which some are files' names."""
+    texts: list[str] = []
+    try:
+        document = _mapping(yaml.load(content, yaml.BaseLoader))
+        _Budget().spend(document)
+    except (yaml.YAMLError, RecursionError, OverflowError, ValueError):
+        return set()
+    for job in map(_mapping, _mapping(document.get("jobs")).values()):
+        steps = [_mapping(step) for step in _list(job.get("steps"))]
+        last_gate = max((index for index, step in enumerate(steps) if any(_settings(step))), default=0)
+        for step in steps[:last_gate]:
+            texts += map(_text, (step.get("run"), *_mapping(step.get("with")).values()))
+    return set(re.findall(r"[\w.-]+", " ".join(texts)))
+
+
 def _steps(document: dict[str, Any]) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
     """Each with the values that its expressions may name."""
     # A GitLab file has its jobs at the top, and a composite action's `runs` is like a job.

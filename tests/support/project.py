@@ -21,7 +21,7 @@ from gate.runtime.deadline import Deadline
 from gate.runtime.log import Log
 from tests.support.world import GUARDED_PYTHON, ROOT
 
-IDENTITY = ["-c", "user.name=Dev", "-c", "user.email=dev@example.com", "-c", "commit.gpgsign=false"]
+IDENTITY = ["-c", "user.name=Dev", "-c", "user.email=dev@example.com", "-c", "commit.gpgsign=false", "-c", "gc.auto=0"]
 IGNORED = "__pycache__/\n.pytest_cache/\nnode_modules/\n.venv/\ndist/\n.env\n"
 
 

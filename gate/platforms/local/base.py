@@ -106,7 +106,7 @@ class Base:
         if seen["leak"]:
             leaks = [path.removeprefix(f"{self._top}/") for path in seen["leak"]]
             return _doubt("The base's run read files of the change.", _OWN_INSTALL, leaks)
-        manifests = [path for path in self._changed if _is_manifest(path)]
+        manifests = [path for path in self._changed if is_manifest(path)]
         if manifests and not self._options.setup_command:
             cause = "The change edits its dependencies, and the base ran with the new ones too."
             return _doubt(cause, _OWN_INSTALL, manifests)
@@ -118,7 +118,7 @@ class Base:
             path
             for path in set(self._changed) - seen["read"]
             if (self._base_top / path).exists()
-            and not (is_prose(path) or _JOB_FILE.fullmatch(path) or _is_manifest(path))
+            and not (is_prose(path) or _JOB_FILE.fullmatch(path) or is_manifest(path))
         ]
         if unread and seen["connect"] - seen["listen"]:
             cause = (
@@ -251,7 +251,7 @@ def is_prose(path: str) -> bool:
     return bool(_PROSE.fullmatch(path))
 
 
-def _is_manifest(path: str) -> bool:
+def is_manifest(path: str) -> bool:
     name = PurePosixPath(path).name
     return bool(_MANIFEST.fullmatch(name) or re.search(r"(^|/)requirements/.*\.(txt|in)$", path))
 

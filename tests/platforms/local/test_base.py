@@ -163,19 +163,21 @@ on: pull_request
 jobs:
   evals:
     steps:
+      - run: cat ./ci.env >> $GITHUB_ENV && pip install -r requirements.txt
       - uses: acme/agent-eval-gate/native@v1
         env: {{MODEL: {model}}}
         with: {{platform: pytest, command: "{command}", max-regressions: 0, min-pass-rate: 50}}
+      - run: ruff check evals/shop.py
 """
 
 
-def in_actions(world, base, change, model="big", command="pytest evals"):
+def in_actions(world, base, change, model="big", command="pytest evals", **inputs):
     """A pull request that also gives the workflow this model and command."""
     path, origin = ".github/workflows/evals.yml", Origin(world)
     origin.commit({path: WORKFLOW.format(model="big", command="pytest evals"), **base})
     origin.pull_request(origin.commit({path: WORKFLOW.format(model=model, command=command), **change}, branch="edit"))
     world.env |= own_python(world.folder) | {"MODEL": model, "CALLS": os.devnull}
-    return world.native(platform="pytest", command=command, max_regressions=0, min_pass_rate=50)
+    return world.native(platform="pytest", command=command, max_regressions=0, min_pass_rate=50, **inputs)
 
 
 def test_a_model_that_the_workflow_switches_is_not_excused_by_the_base(real):
@@ -183,6 +185,14 @@ def test_a_model_that_the_workflow_switches_is_not_excused_by_the_base(real):
     ran = in_actions(real(), {"evals/shop.py": agent, "evals/test_shop.py": dedent(SUITE)}, {}, model="small")
     assert ran.outcome == (3, *UNTRUSTED)
     assert "evals.yml" in ran.log
+
+
+@pytest.mark.parametrize(("edited", "outcome"), [("ci.env", (3, *UNTRUSTED)), ("requirements.txt", (0, *PASS))])
+def test_a_file_that_an_earlier_step_reads_is_a_part_of_the_job(real, edited, outcome):
+    broken = AGENT.replace("30 days", "14 days")
+    base = {"evals/shop.py": broken, "evals/test_shop.py": dedent(SUITE), edited: "old"}
+    ran = in_actions(real(), base, {edited: "new", "evals/shop.py": broken + "# Reworded"}, setup_command="true")
+    assert ran.outcome == outcome
 
 
 def test_the_base_runs_its_own_command(real):
