@@ -112,6 +112,7 @@ class LocalPlatform(ABC):
         options = cast(LocalOptions, target.options)
         self.command = options.command or self.default_command
         self.workspace = workspace
+        self._has_setup = bool(options.setup_command)
         self._base = Base(workspace, replace(options, command=self.command))
         # Two processes at once could meet on a port or a database, and both fail.
         self._turn = asyncio.Lock()
@@ -191,7 +192,9 @@ class LocalPlatform(ABC):
             return self._first
         # Before the run adds its own outputs.
         await self.workspace.built_files()
-        may_overlap = self.lists_cases and _RUNNER_ALONE.fullmatch(self._base_command)
+        # The base borrows the change's packages, which `uv run` installs only when it starts.
+        installs = "uv run" in self.command and not (self.workspace.root / ".venv").exists()
+        may_overlap = self.lists_cases and not installs and _RUNNER_ALONE.fullmatch(self._base_command)
         early = background(self._list_without_setup(commit)) if may_overlap else None
         try:
             run = self._first = await self._run_first(on_progress)
@@ -268,6 +271,9 @@ class LocalPlatform(ABC):
         changed = await self.workspace.changed_files()
         if changed is not None and all(map(is_prose, changed)):
             return None
+        if not self._has_setup:
+            # The checkout then also serves the base's runs.
+            return await self._list(self._base, commit)
         borrowing = Base(self.workspace, LocalOptions(self._base_command))
         try:
             return await self._list(borrowing, commit)
