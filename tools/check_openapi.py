@@ -9,7 +9,8 @@ from pathlib import Path
 
 from jsonschema import Draft4Validator
 
-from tests.forge.asking import ask, base_file
+from gate.forge.github import artifacts
+from tests.forge.asking import ask, base_file, call, listed_artifacts
 from tests.support.github import HEAD, MERGE, OLDER, ROUTES, Submodule, Symlink
 from tests.support.world import World
 from tools import npm
@@ -45,9 +46,9 @@ def _ask_about_a_pull_request(world):
     ask(world, "parents", MERGE)
     ask(world, "links", [OLDER])
     world.github.upload("history", "{}", event="deployment_status")
-    [artifact] = ask(world, "artifacts", "history", "main")
-    ask(world, "trust", artifact, "main")
-    ask(world, "download", artifact, None)
+    [artifact] = listed_artifacts(world, "history", "main")
+    call(world, artifacts.trust, artifact, "main")
+    call(world, artifacts.download, artifact, None)
 
 
 class Description:

@@ -33,7 +33,9 @@ _WORDS_BEFORE_A_DIFFERENCE = 8
 
 def prose(text: str, limit: int = 200) -> str:
     """For use inside a line. At its start, a dash or a number could open a list."""
-    return _words((one_line(text, limit) or "(empty)").split())
+    line = one_line(text, limit) or "(empty)"
+    # JSON is code throughout, and would read as a row of spans.
+    return code(line, limit) if line.startswith(('{"', "[{", '["')) else _words(line.split())
 
 
 def contrasted(before: str, now: str, limit: int) -> tuple[str, str]:

@@ -1,9 +1,10 @@
 """Asks the forge what the gate would ask it, as the world's current job."""
 
 import asyncio
+from functools import partial
 
 from gate.forge.files import read_file
-from gate.forge.github import GitHub
+from gate.forge.github import GitHub, artifacts
 from gate.runtime.network import Network
 
 
@@ -15,6 +16,15 @@ def forge_of(world):
 def ask(world, question, *arguments):
     """`question` is the name of a method of GitHub."""
     return asyncio.run(getattr(forge_of(world), question)(*arguments))
+
+
+def call(world, function, *arguments):
+    """`function` takes a client first."""
+    return ask(world, "call", lambda client: function(client, *arguments))
+
+
+def listed_artifacts(world, name, branch):
+    return call(world, partial(artifacts.listing, newest_only=False), [name], branch)[0]
 
 
 def base_file(world, path):

@@ -6,10 +6,11 @@ import zipfile
 
 import pytest
 
+from gate.forge.github import artifacts
 from gate.forge.github.artifacts import CorruptArtifact, Trust, artifact_name
 from gate.forge.interface import ForgeError
 from gate.simulator.agent import error
-from tests.forge.asking import ask, base_file
+from tests.forge.asking import ask, base_file, call, listed_artifacts
 from tests.support.github import HEAD, MERGE, OLDER, pull
 from tests.support.world import pull_request
 
@@ -96,13 +97,13 @@ def test_artifacts_are_in_order_of_time_without_those_that_cannot_be_the_branchs
     world.github.upload(artifact_name("Support", "release"), "{}", event="workflow_run")
     world.github.upload("coverage", "{}")
     for name in (NAME, None):
-        assert [each.job for each in ask(world, "artifacts", name, "main")] == list(range(250, 0, -1))
+        assert [each.job for each in listed_artifacts(world, name, "main")] == list(range(250, 0, -1))
 
 
 def test_a_name_too_long_to_show_its_branch_is_still_listed(world):
     name = artifact_name("Support " * 20, "main")
     world.github.upload(name, "{}")
-    assert [each.name for each in ask(world, "artifacts", None, "main")] == [name]
+    assert [each.name for each in listed_artifacts(world, None, "main")] == [name]
 
 
 def test_a_flood_from_forks_is_not_taken_for_an_empty_history(world):
@@ -110,7 +111,7 @@ def test_a_flood_from_forks_is_not_taken_for_an_empty_history(world):
     for at in range(1000):
         world.github.upload(NAME, b"{}", fork=True, zipped=False, at=at)
     with pytest.raises(ForgeError, match="Delete the others"):
-        ask(world, "artifacts", NAME, "main")
+        listed_artifacts(world, NAME, "main")
 
 
 @pytest.mark.parametrize(
@@ -130,8 +131,8 @@ def test_a_flood_from_forks_is_not_taken_for_an_empty_history(world):
 )
 def test_trust_follows_from_where_the_workflow_ran(world, upload, branch, trust):
     world.github.upload(NAME, "{}", **upload)
-    [artifact] = ask(world, "artifacts", NAME, branch)
-    assert ask(world, "trust", artifact, branch) is trust
+    [artifact] = listed_artifacts(world, NAME, branch)
+    assert call(world, artifacts.trust, artifact, branch) is trust
 
 
 def zipped(files):
@@ -147,14 +148,14 @@ def zipped(files):
 def test_an_unusable_artifact_is_told_from_trouble(world, monkeypatch, content):
     monkeypatch.setattr("gate.forge.github.artifacts.MAX_BYTES", 1000)
     stored = world.github.upload(NAME, content, zipped=False)
-    [artifact] = ask(world, "artifacts", NAME, "main")
+    [artifact] = listed_artifacts(world, NAME, "main")
     with pytest.raises(CorruptArtifact):
-        ask(world, "download", artifact, "history.json")
+        call(world, artifacts.download, artifact, "history.json")
     stored["gone"] = True
-    assert ask(world, "download", artifact, "history.json") is None
+    assert call(world, artifacts.download, artifact, "history.json") is None
     world.github_front.fault("/zip", error(500, ""))
     with pytest.raises(ForgeError, match="HTTP 500") as raised:
-        ask(world, "download", artifact, "history.json")
+        call(world, artifacts.download, artifact, "history.json")
     assert not isinstance(raised.value, CorruptArtifact)
 
 

@@ -2,8 +2,9 @@
 
 import pytest
 
+from gate.forge.github import artifacts
 from gate.forge.github.artifacts import CorruptArtifact, Trust, artifact_name
-from tests.forge.asking import ask, base_file
+from tests.forge.asking import ask, base_file, call, listed_artifacts
 from tests.real.gitea_runner import Runner
 from tests.real.gitea_world import OnGitea, point_at
 
@@ -36,8 +37,10 @@ def test_neither_a_forks_main_nor_a_tag_is_the_base(gitea, real):
     event = ask(world, "locate")
     assert (event.on_base, event.base_branch) == (False, "main")
     point_at(world, main)
-    listed = ask(world, "artifacts", NAME, "main")
-    assert [ask(world, "trust", each, branch) for each in listed for branch in ("main", "v1")] == [Trust.NONE] * 4
+    listed = listed_artifacts(world, NAME, "main")
+    assert [call(world, artifacts.trust, each, branch) for each in listed for branch in ("main", "v1")] == [
+        Trust.NONE
+    ] * 4
 
 
 def test_the_newest_of_many_artifacts_is_first_and_may_be_corrupt_or_gone(gitea, real):
@@ -46,12 +49,12 @@ def test_the_newest_of_many_artifacts_is_first_and_may_be_corrupt_or_gone(gitea,
     for number in range(52):
         forge.upload(artifact_name(f"Suite {number}", "main"), "{}")
     last = forge.job.upload_archive(NAME, b"PK cut short")
-    newest, *others = ask(forge.world, "artifacts", None, "main")
+    newest, *others = listed_artifacts(forge.world, None, "main")
     assert (newest.id, newest.job, len(others)) == (last, forge.job.run_id, 52)
     with pytest.raises(CorruptArtifact):
-        ask(forge.world, "download", newest, None)
+        call(forge.world, artifacts.download, newest, None)
     assert forge.repository.request("DELETE", f"/actions/artifacts/{last}").is_success
-    assert ask(forge.world, "download", newest, None) is None
+    assert call(forge.world, artifacts.download, newest, None) is None
 
 
 def test_the_base_moves_when_the_pull_request_catches_up_with_it(gitea, real):

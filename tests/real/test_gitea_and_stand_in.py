@@ -3,8 +3,9 @@
 import httpx
 import pytest
 
+from gate.forge.github import artifacts
 from gate.forge.github.artifacts import Trust, artifact_name
-from tests.forge.asking import ask, base_file
+from tests.forge.asking import ask, base_file, call, listed_artifacts
 from tests.real.gitea import running_gitea
 from tests.real.gitea_world import OnGitea, OnStandIn
 from tests.support.world import cases
@@ -100,9 +101,9 @@ def test_only_the_branchs_own_artifacts_are_trusted_newest_first(forge):
     forge.start("push", "change")
     forge.upload(NAME, "of another branch")
     for name in (NAME, None):
-        listed = ask(forge.world, "artifacts", name, "main")
-        trusted = [each for each in listed if ask(forge.world, "trust", each, "main") is not Trust.NONE]
-        assert [ask(forge.world, "download", each, None) for each in trusted] == [b"newer", b"older"]
+        listed = listed_artifacts(forge.world, name, "main")
+        trusted = [each for each in listed if call(forge.world, artifacts.trust, each, "main") is not Trust.NONE]
+        assert [call(forge.world, artifacts.download, each, None) for each in trusted] == [b"newer", b"older"]
 
 
 def test_a_download_does_not_use_the_name_that_the_server_calls_itself(forge, monkeypatch):
@@ -116,8 +117,8 @@ def test_a_download_does_not_use_the_name_that_the_server_calls_itself(forge, mo
         return send(transport, request)
 
     monkeypatch.setattr(httpx.HTTPTransport, "handle_request", record)
-    [artifact] = ask(forge.world, "artifacts", NAME, "main")
-    assert (ask(forge.world, "download", artifact, None), hosts) == (b"history", {"127.0.0.1"})
+    [artifact] = listed_artifacts(forge.world, NAME, "main")
+    assert (call(forge.world, artifacts.download, artifact, None), hosts) == (b"history", {"127.0.0.1"})
 
 
 def test_a_branch_is_a_base_while_pull_requests_go_into_it_and_none_out_of_it(forge):
