@@ -10,7 +10,7 @@ from gate.history.model import Tally
 from gate.model.policy import Policy
 from gate.model.reason import Finding, Reason, finding
 from gate.model.run import Case, Outcome
-from gate.rules.case_test import BLOCKING_ODDS, EXCUSING_LEAD, UNSETTLED_ODDS, CaseTest, Results, State
+from gate.rules.case_test import BLOCKING_ODDS, EXCUSING_LEAD, MOST_RESULTS, UNSETTLED_ODDS, CaseTest, Results, State
 from gate.rules.evidence import Comparison, Evidence, Sample, mostly_graded, tally_in
 from gate.rules.matching import matcher
 
@@ -233,6 +233,9 @@ class _Classifier:
         in_suite = self._may_differ_alone and self._passes_only_in_suite(key)
         if in_suite:
             test = replace(test, chooses_cases=False)
+            if self._base.passed_alone(key) and len(change) < MOST_RESULTS:
+                # It can pass alone, so it may only be flaky. One lone pass would show that for less than whole runs.
+                return self._open(judged, Need(min(len(change) + 1, MOST_RESULTS - len(change))))
             change = self._change.of(key, in_suite=True)
             base = base if self._base.passed_alone(key) else self._base.of(key, in_suite=True)
         results = Results(usable_history(judged.record, self._comparison), tally_in(base), tally_in(change))
@@ -260,8 +263,7 @@ class _Classifier:
         if state is State.BROKEN:
             return self._regressed(judged)
         need = Need(*test.next_runs(results), whole=in_suite, odds=test.odds(results))
-        looks_broken = need.odds >= UNSETTLED_ODDS and test.failed_enough(results.change)
-        if looks_broken and self._failed_only_alone(judged):
+        if not need.change + need.base and self._failed_only_alone(judged):
             need = replace(need, change=1, base=0, whole=True)
         # A case that the base passes alone should pass alone here too, so one pass in the suite does not clear it.
         may_rest = state is State.POSSIBLE and not (in_suite and self._base.passed_alone(key))

@@ -41,7 +41,7 @@ def counts_of(outcomes: Iterable[Outcome], total: int) -> Counts:
     return Counts(passed, failed, total - passed - failed)
 
 
-_MOST_POOLED_RUNS = 5
+_MOST_POOLED_RUNS, _RUNS_A_ROUND = 5, 2
 _LUCKY_DEVIATIONS = 3
 """A miss by more standard errors than this is no bad luck."""
 
@@ -60,7 +60,8 @@ def pool_of(first: Counts, cases: Sequence[JudgedCase], evidence: Evidence, poli
     if policy.max_regressions is None:
         return pool
     for sample in evidence.whole_runs(of_base=False)[1:_MOST_POOLED_RUNS]:
-        if not _misses(pool.counts, policy):
+        # Each look is one more chance for an agent that is short to pass by luck, so there is one a round.
+        if (pool.runs - 1) % _RUNS_A_ROUND == 0 and not _misses(pool.counts, policy):
             break
         results = (sample.results.get(each.key) for each in cases if not each.quarantined)
         counts = counts_of((found[0].outcome for found in results if found), first.total)
@@ -85,7 +86,7 @@ def runs_to_pool(pool: Pool, cases: Sequence[JudgedCase], policy: Policy) -> int
     most_gain = left * (len(counted) * (1 - rate) - hopeless)
     if shortfall > min(_LUCKY_DEVIATIONS * math.sqrt(counts.total * rate * (1 - rate)), most_gain + 1e-9):
         return 0
-    return min(max(pool.runs - 1, 1), left)
+    return min(_RUNS_A_ROUND, left)
 
 
 def threshold_rule(pool: Pool, policy: Policy) -> Iterator[Finding]:

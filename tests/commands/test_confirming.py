@@ -39,7 +39,7 @@ def steady(world, size=3):
         (["---"], {}, "regressions-unknown", "0", 2),
         (["-PP", "PPP"], {}, "threshold-met", "0", 2),
         (["-PP"], {}, "regressions-unknown", "0", 3),
-        (["FPP", "PPP"], {"min_pass_rate": 80}, "threshold-met", "0", 2),
+        (["FPP", "PPP"], {"min_pass_rate": 80}, "threshold-met", "0", 3),
         (["FPP", "PPP"], {"min_pass_rate": 100}, "below-threshold", "1", 1),
         (["FPP", "PPP"], {"critical": "Case 1"}, "critical-failed", "1", 1),
     ],

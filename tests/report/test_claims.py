@@ -76,7 +76,7 @@ def test_the_headline_of_a_pooled_threshold_has_the_figures_that_were_judged(vir
     world.agent.later = [cases("P" * 20)]
     assert Repository(world, min_pass_rate=90).push().ran.code == 0
     top = above_the_fold((world.folder / "summary").read_text())
-    assert "37 of 40 passed in 2 runs (92.5%), needs 90%" in top and "The first run passed 17 of 20" in top
+    assert "57 of 60 passed in 3 runs (95.0%), needs 90%" in top and "The first run passed 17 of 20" in top
 
 
 def test_the_base_branchs_job_names_slipping_cases(virtual):

@@ -91,6 +91,13 @@ def test_more_failures_or_a_better_base_never_lower_the_suspicion_of_the_suite()
         assert drop_of(before | {"0": before["0"].plus(Tally(1, -1))}, [run]).z > drop_of(before, [run]).z
 
 
+def is_green(setup, results, record):
+    """A local case that passes only in the suite is let through on purpose, so here it passes only in its repeats."""
+    repeats = iter(results[1:])
+    script = (lambda request: next(repeats) if request.keys else "F") if setup.local else results
+    return checked(setup, [script], [record], size=8).green
+
+
 @each_setup
 def test_a_red_check_stays_red_if_a_failing_case_does_worse_or_its_record_is_better(setup):
     """The whole loop, in which a different result also leads to different runs."""
@@ -98,9 +105,9 @@ def test_a_red_check_stays_red_if_a_failing_case_does_worse_or_its_record_is_bet
     for _ in range(TRIALS):
         runs, budget = random.choice([5, 10, 30]), replace(setup, confirm_runs=random.choice([2, 8]))
         record, results = outcomes(random, 0.8, runs), "F" + outcomes(random, 0.1)
-        if checked(budget, [results], [record], size=8).green:
+        if is_green(budget, results, record):
             continue
         red += 1
-        assert not checked(budget, [results.replace("P", "F", 1)], [record], size=8).green, (record, results)
-        assert not checked(budget, [results], [record.replace("F", "P", 1)], size=8).green, (record, results)
+        assert not is_green(budget, results.replace("P", "F", 1), record), (record, results)
+        assert not is_green(budget, results, record.replace("F", "P", 1)), (record, results)
     assert red > TRIALS / 4
