@@ -21,7 +21,9 @@ SLOW_FILES = ("tests/real/", "tests/test_container.py", "test_native_install.py"
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if any(part in item.nodeid.partition("::")[0] for part in SLOW_FILES):
+        # A real process takes ten times as long as the same check on simulated time.
+        starts_process = "real" in item.fixturenames and "virtual" not in item.fixturenames
+        if starts_process or any(part in item.nodeid.partition("::")[0] for part in SLOW_FILES):
             item.add_marker(pytest.mark.slow)
 
 

@@ -217,6 +217,7 @@ FLAWS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flaw", FLAWS)
 def test_the_campaign_notices_a_flawed_gate(monkeypatch, flaw):
     harm, scenario, patches = FLAWS[flaw]

@@ -40,6 +40,7 @@ def test_a_terminal_gets_a_bar_and_colour_unless_no_color(real, no_color):
     assert "█ 2/2" in shown.decode() and (b"\x1b[1;32m" in shown) == (not no_color)
 
 
+@pytest.mark.slow
 def test_help_and_version():
     assert eval_gate("--version").stdout == f"eval-gate {__version__}\n"
     flags = set(re.findall(r"^  --([\w-]+)", eval_gate("run", "--help").stdout, re.MULTILINE))

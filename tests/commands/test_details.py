@@ -33,6 +33,7 @@ def test_a_real_process_knows_whether_it_has_a_terminal(real, terminal):
     assert (WORDS in real(cases("F", answer=WORDS)).cli(terminal=terminal).log) == terminal
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("status", [400, 401, 402, 403, 404, 422, 500])
 @pytest.mark.parametrize("where", ["POST", "."])
 @pytest.mark.parametrize("platform", HOSTED)

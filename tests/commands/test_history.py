@@ -189,6 +189,7 @@ def test_a_new_case_is_judged_by_the_threshold_alone(repository):
     assert (job.ran.code, len(job.runs)) == (0, 1)
 
 
+@pytest.mark.slow
 def test_a_break_on_main_is_mains_until_it_is_mended(repository):
     breaking = turn(repository, BROKEN).push(min_pass_rate=90)
     assert (breaking.reason, breaking.past.cases["Case 1"]) == ("below-threshold", "P" * 10 + "B" * len(breaking.runs))
@@ -205,6 +206,7 @@ def test_a_break_on_main_is_mains_until_it_is_mended(repository):
     assert turn(repository, BROKEN).pull_request().reason == "regressions"
 
 
+@pytest.mark.slow
 def test_a_break_is_remembered_when_its_runs_have_left_the_history(repository):
     turn(repository, BROKEN)
     for _ in range(32):
@@ -253,6 +255,7 @@ def test_fail_fast_does_not_keep_a_break_on_main_out_of_the_history(repository):
     assert repository.push(fail_fast="true", min_pass_rate=90).past.cases["Case 1"].endswith("B")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("marks", "inputs"), [("?????", {}), (SOUND, {"timeout": 15}), ("P????", {})], ids=str)
 def test_runs_that_say_little_push_no_real_run_out(virtual, marks, inputs):
     repository = Repository(virtual(SOUND))
@@ -298,6 +301,7 @@ def test_a_gone_or_corrupt_artifact_falls_back_to_the_one_before(repository, dam
     assert not repository.pull_request().ran.warnings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trouble", ["denied", "download", "zip", "bomb"])
 def test_a_history_that_cannot_be_fetched_costs_nothing_and_is_not_replaced(repository, trouble):
     content = {"zip": b"PK broken", "bomb": b" " * (MAX_BYTES * 2)}
@@ -428,6 +432,7 @@ def test_a_stored_history_opens_whole_as_windows_saves_it(virtual, version):
     assert all(old.items() <= new.items() for old, new in zip(before["runs"], after["runs"][:-1], strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("marks", "blamed"), [(BROKEN, False), ("FF" + "P" * 3, True)])
 def test_a_threshold_that_only_mains_break_fails_is_said_to_be_mains(repository, marks, blamed):
     turn(repository, BROKEN).push()

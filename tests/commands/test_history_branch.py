@@ -167,6 +167,7 @@ def test_a_job_that_is_run_again_keeps_the_runs_of_its_first_attempt(repository)
     assert run_ids(repository) == paid_for(repository)
 
 
+@pytest.mark.slow
 def test_each_base_branch_has_its_own_history(repository):
     repository.github.pulls = [pull(3, state="closed", base="develop")]
     turn(repository, BROKEN).push(branch="develop")
@@ -193,6 +194,7 @@ def test_check_writes_nothing(empty):
     assert (ran.code, empty.world.github_front.count(WRITES)) == (0, 0)
 
 
+@pytest.mark.slow
 def test_the_page_shows_the_rate_the_troubled_cases_and_a_badge(repository):
     for marks in ["FPPPP", "FFPPP", "FPPPP", "FFPPP", "FPPPP"]:
         job = turn(repository, marks).push(max_regressions=None)

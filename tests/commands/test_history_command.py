@@ -35,6 +35,7 @@ def fetch(github, world):
         subprocess.run(["git", *command.split()], cwd=world.workspace, env=PATH, check=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("store", ["file", "artifacts", "branch", "fetched branch"])
 def test_it_shows_the_same_from_every_store(virtual, store):
     on_branch = {"history_file": None, "history_branch": BRANCH} if "branch" in store else {}

@@ -39,6 +39,7 @@ def test_a_dataset_that_each_job_loads_anew_keeps_its_history(virtual, monkeypat
     assert turn(repository, BROKEN).pull_request().reason == "regressions"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("uploaded", [True, False])
 def test_an_old_job_with_its_own_server_does_not_break_main_again(virtual, uploaded):
     repository = established(virtual(SOUND, "mastra"))
@@ -63,6 +64,7 @@ def test_a_blip_on_a_commit_that_once_broke_is_no_new_break(virtual):
     assert turn(repository, BROKEN).pull_request().reason == "regressions"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("change", "reason"), [(WORSE, "many-losses"), (["F" + "P" * 29], "regressions")])
 def test_the_suite_is_guarded_again_once_many_losses_are_reverted(virtual, change, reason):
     repository = established(virtual("P" * 30), runs=20)
@@ -91,6 +93,7 @@ def test_a_mended_break_does_not_make_the_threshold_a_coin_toss(virtual):
     assert "coin toss" not in turn(repository, SOUND).push().ran.summary + repository.pull_request().ran.summary
 
 
+@pytest.mark.slow
 def test_no_round_for_many_losses_starts_that_the_timeout_would_cut_short(virtual):
     repository = established(virtual("P" * 30), runs=20)
     repository.world.agent.cases = cases(WORSE[0], seconds=2)

@@ -34,6 +34,7 @@ def second_leg(repository, job, **inputs):
     return job
 
 
+@pytest.mark.slow
 def test_two_agents_under_one_name_have_a_history_each(repository):
     sales = repository.world.simulator.agents["sales"] = Agent(cases(BROKEN))
     repository.push()
@@ -45,6 +46,7 @@ def test_two_agents_under_one_name_have_a_history_each(repository):
     assert repository.pull_request(agent_id="sales").reason == "regressions"
 
 
+@pytest.mark.slow
 def test_legs_that_differ_only_in_their_file_have_a_history_each(repository):
     prompts = with_prompt(repository, "en.md") | with_prompt(repository, "de.md")
     for _ in range(2):
@@ -55,12 +57,14 @@ def test_legs_that_differ_only_in_their_file_have_a_history_each(repository):
     assert repository.pull_request(instructions_file="en.md").reason == "regressions"
 
 
+@pytest.mark.slow
 def test_a_leg_that_is_added_later_is_not_judged_by_the_other(repository):
     repository.push(with_prompt(repository, "en.md"), instructions_file="en.md")
     job = turn(repository, BROKEN).pull_request(with_prompt(repository, "de.md"), instructions_file="de.md")
     assert job.reason == "no-baseline"
 
 
+@pytest.mark.slow
 def test_a_moved_file_keeps_its_history(repository):
     repository.push(with_prompt(repository, "v1.md"), instructions_file="v1.md")
     for old, new in [("v1.md", "v2.md"), ("v2.md", "v3.md"), ("v3.md", "v4.md")]:
@@ -71,6 +75,7 @@ def test_a_moved_file_keeps_its_history(repository):
     assert turn(repository, BROKEN).pull_request(instructions_file="v4.md").reason == "regressions"
 
 
+@pytest.mark.slow
 def test_a_preview_is_judged_by_the_live_agent_of_its_name_unless_there_are_two(repository):
     repository.world.simulator.agents |= {"preview": Agent(cases(BROKEN)), "sales": Agent(cases(SOUND))}
     job = repository.push()

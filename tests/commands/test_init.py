@@ -116,6 +116,7 @@ def test_flags_win_and_stay_text(world):
     assert workflow["permissions"] == {"contents": "write", "pull-requests": "write", "statuses": "write"}
 
 
+@pytest.mark.slow
 def test_the_threshold_is_one_that_the_agent_clears_and_costs_no_run(world):
     for outcomes in ("P" * 13 + "F" * 7, "P" * 12 + "F" * 8):
         world.agent.cases = cases(outcomes)

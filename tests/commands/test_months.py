@@ -13,6 +13,7 @@ from tests.support.months import SETUPS, Setup, month
 _commit = Branch.commit
 
 
+@pytest.mark.slow
 def test_a_month_does_no_harm():
     assert month(0)[0] == []
 

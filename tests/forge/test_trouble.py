@@ -18,6 +18,7 @@ def repository(virtual):
     return repository
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", ["/actions/artifacts$", "/zip"])
 def test_one_slow_reply_does_not_lose_the_history(repository, monkeypatch, route):
     monkeypatch.setattr(client, "REQUEST_SECONDS", 1)

@@ -224,6 +224,7 @@ def test_polls_that_are_delayed_on_the_way_do_not_arrive_in_a_bunch(virtual):
     assert min(third - first for first, third in zip(arrivals, arrivals[2:], strict=False)) > 0.999
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [1, 4])
 def test_polling_is_sparse_yet_prompt_on_a_steady_run(virtual, workers):
     generator, lags, requests = random.Random(workers), [], []

@@ -74,6 +74,7 @@ class Rendered(HTMLParser):
         self.prose += data * (not self._inside)
 
 
+@pytest.mark.slow
 @settings(max_examples=600)
 @given(awkward)
 def test_spans_cells_and_blocks_hold_any_text(outside):
@@ -83,6 +84,7 @@ def test_spans_cells_and_blocks_hold_any_text(outside):
         assert (rendered.tags, rendered.prose) == (plain.tags, plain.prose)
 
 
+@pytest.mark.slow
 @settings(max_examples=600)
 @given(awkward, awkward)
 def test_prose_keeps_every_word_and_lets_none_act(outside, other):
@@ -113,6 +115,7 @@ def test_the_oracle_sees_text_that_is_not_escaped():
     assert "img" in Rendered("![a](x) @octocat").tags and LIVE.search(Rendered("@octocat").prose)
 
 
+@pytest.mark.slow
 @settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(awkward, awkward, st.sampled_from(["chatvia", "elevenlabs", "retell"]))
 def test_no_report_lets_outside_text_act(tmp_path, name, body, platform):

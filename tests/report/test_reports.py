@@ -89,6 +89,7 @@ def test_junit_never_looks_greener_than_the_run(virtual, marks, inputs, totals):
     assert [suite.get(name) for name in ("tests", "failures", "errors", "skipped")] == totals
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("answer", ["word " * 1640, "🙂" * 2048, "`" * 8192], ids=range(3))
 def test_a_thousand_long_failures_fit_by_whole_cases(virtual, answer):
     world = virtual(cases("F" * 1000, answer=answer, reason=answer))
@@ -101,6 +102,7 @@ def test_a_thousand_long_failures_fit_by_whole_cases(virtual, answer):
         assert text.count("<details>") == text.count("</details>")
 
 
+@pytest.mark.slow
 def test_fifty_failing_suites_fit_one_comment(virtual):
     world = virtual()
     world.simulator.agents = {f"a{n}": Agent(cases("F" * 30, answer="🙂" * 2000)) for n in range(50)}

@@ -137,6 +137,7 @@ def test_a_green_suite_among_others_is_not_folded_away_if_it_changed(virtual):
     assert repository.pull_request().ran.code == 0 and "- Removed: Case 0" in above_the_fold(world.comment)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["Refund window", """It's "odd", # *""", "${{ secrets.KEY }}", "- [a]"])
 def test_the_quarantine_line_can_be_pasted_and_sets_only_the_broken_case_aside(virtual, name):
     world = virtual("", "elevenlabs")

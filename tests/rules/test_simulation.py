@@ -15,6 +15,7 @@ LEEWAY = 8
 """In points: about three standard errors of so few trials."""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setup", TARGETS, ids=str)
 def test_the_rule_is_within_reach_of_its_targets(setup):
     same, broken = (

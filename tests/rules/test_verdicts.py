@@ -39,6 +39,7 @@ def test_the_counts_decide(real, marks, threshold, outcome, rate):
     assert (ran.outcome, ran.outputs["pass-rate"], ran.outputs["total"]) == (outcome, rate, str(len(marks)))
 
 
+@pytest.mark.slow
 def test_the_rule_matches_its_table_in_exact_arithmetic():
     generator = random.Random(1)
     for _ in range(3000):

@@ -100,6 +100,7 @@ def test_a_command_may_follow_the_ids_or_ignore_them(script, reads_the_ids, expe
     assert ([case.key for case in again.cases], again.missing, again.whole) == (expected, 0, not reads_the_ids)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reason", ["timeout", "interrupted", "threshold-met"])
 def test_no_process_outlives_the_gate(script, reason):
     ending = "true" if reason == "threshold-met" else "wait"
