@@ -91,6 +91,7 @@ def confirming(way, size):
 def paired(way, size):
     with edited_prompt(size) as world:
         world.github.files[github.OLDER] = {PROMPT: GOOD}
+        world.github.files[github.HEAD] = world.github.files[github.MERGE] = {PROMPT: BAD}
         result = measured(way, world, "regressions", instructions_file=world.write(PROMPT, BAD), **REGRESSIONS)
         assert GOOD.strip() in {each.instructions.strip() for each in world.simulator.runs}
         return result

@@ -140,7 +140,7 @@ async def _with_base(
         return _noting(comparison, f"{base.why_not} The history alone judges.")
     if base.revision is None:
         # The live agent can show that a case used to pass, but it may be far from what the base branch ran.
-        cause = f"{base.why_not} The live agent ran in its place, and its failures excuse nothing."
+        cause = "The live agent ran in place of the base's file, and its failures excuse nothing."
         remedy = "Name the base's finished file in `base-file`, or keep a history."
         doubt = finding(Reason.BASE_UNTRUSTED, cause=cause, remedy=remedy)
         return _noting(replace(comparison, base=Revision(), base_doubt=doubt), base.why_not)
