@@ -10,7 +10,7 @@ import yaml
 import gate
 from gate.simulator import shop
 from gate.simulator.agent import Agent
-from gate.simulator.support_suite import PROMPT, prompted_suite
+from gate.simulator.support_suite import PROMPT, support_suite
 from tests.real import install
 from tests.real.act import ACTION, CHECK_OUT, run_workflow
 from tests.real.conftest import require
@@ -70,14 +70,21 @@ def test_a_pytest_project(real, gitea, init, tmp_path):
     assert status == 200, comment
 
 
+def answers(prompt):
+    failing = [] if "30 days" in prompt else ["Refund window"]
+    return support_suite(*failing, seconds=0)
+
+
 def test_chatvia_with_a_staging_agent_and_the_history_on_its_branch(real, gitea, init):
     require_engine()
     world = real()
     world.agent.instructions = PROMPT
-    world.simulator.agents[STAGING] = Agent([], workers=20, name="Support staging", behaviour=prompted_suite(0))
+    world.simulator.agents[STAGING] = Agent([], workers=20, name="Support staging", behaviour=answers)
+    # Minutes lie between two jobs, so the first one's starts do not count against the second.
+    world.simulator.throttle = lambda bucket, limit: (limit, 0)
     files = {"agent/instructions.md": PROMPT}
     flags = ["--platform=chatvia", f"--base-url={world.url}", f"--agent-id={AGENT}", f"--staging-agent-id={STAGING}"]
-    # Chatvia allows six starts a minute, and this test runs in real time.
+    # The gate makes at most six starts a minute on Chatvia, and this test runs in real time.
     workflow = init(world, files, *flags, "--baseline-runs=6")
     inputs = yaml.safe_load(workflow)["jobs"]["evals"]["steps"][-1]["with"] | {"api-key": world.simulator.key}
     repository = gitea.create_repository()
