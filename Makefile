@@ -9,14 +9,14 @@ RUN_LOCKS := requirements/run-pydantic.txt requirements/run-rest.txt
 demo: .venv/dev.done
 	@$(BIN)/python -m gate demo
 
-# Many tests wait on a subprocess or a socket, so more workers than cores pay off.
-PYTEST := $(BIN)/python -m pytest -n 4 --dist worksteal
+PYTEST := $(BIN)/python -m pytest --dist worksteal
 
 test: .venv/dev.done
-	$(PYTEST) -m "not slow" $(ARGS)
+	$(PYTEST) -n 2 -m "not slow" $(ARGS)
 
+# Many of these wait on a subprocess or a socket, so more workers than cores pay off.
 test-slow: real-servers .venv-sdks/done
-	REQUIRE_REAL=1 $(PYTEST) -m slow $(ARGS)
+	REQUIRE_REAL=1 $(PYTEST) -n 4 -m slow $(ARGS)
 
 real-servers: .venv/dev.done
 	$(BIN)/python -m tests.real.install

@@ -15,7 +15,18 @@ settings.load_profile("seeded")
 # httpcore looks for this optional module at every request, and each failed import searches the whole path.
 sys.modules.setdefault("sniffio", None)
 
-SLOW_FILES = ("tests/real/", "tests/test_container.py", "test_native_install.py", "_sdk.py", "_sdks.py")
+SLOW_FILES = (
+    "tests/real/",
+    "tests/test_container.py",
+    "test_native_install.py",
+    "_sdk.py",
+    "_sdks.py",
+    "local/test_command.py",
+    "commands/test_history.py",
+    "test_history_command.py",
+    "test_history_over_time.py",
+)
+"""Those that need a real server or tool, start many processes, or play long sequences of jobs."""
 
 
 @pytest.hookimpl(tryfirst=True)
