@@ -142,3 +142,12 @@ def contains(theirs: Any, ours: Any, ignored: Collection[str] = ()) -> bool:
     if theirs is None and isinstance(ours, Mapping):
         return contains({}, ours, ignored)
     return bool(ours == theirs) or (theirs is None and ours == [])
+
+
+def agent_file_errors(revision: Revision, check: Callable[[Mapping[str, Any]], object]) -> Iterator[tuple[str, str]]:
+    """What `check` finds unsendable in `agent-file`, as an error in the settings."""
+    try:
+        if revision.configuration:
+            check(revision.configuration)
+    except UnsendableError as error:
+        yield error.setting, error.message

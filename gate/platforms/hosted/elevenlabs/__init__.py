@@ -29,7 +29,7 @@ from gate.platforms.hosted.prompts import (
     MOST_NAMED,
     NOT_STARTED,
     REAL_TOOLS,
-    UnsendableError,
+    agent_file_errors,
     field_name,
     hiding_reply,
     refused_fields_error,
@@ -78,11 +78,7 @@ class Adapter(HostedPlatform[_Options]):
 
     @classmethod
     def errors(cls, target: Target) -> Iterator[tuple[str, str]]:
-        try:
-            if target.revision.configuration:
-                check_agent_file(target.revision.configuration)
-        except UnsendableError as error:
-            yield error.setting, error.message
+        yield from agent_file_errors(target.revision, check_agent_file)
 
     @classmethod
     def sends_revision(cls, target: Target) -> bool:

@@ -17,7 +17,7 @@ from gate.platforms.hosted.http import ErrorReply, Id, ResponseModel, Shown
 from gate.platforms.hosted.polling import PollingHandle
 from gate.platforms.hosted.prompts import (
     REAL_TOOLS,
-    UnsendableError,
+    agent_file_errors,
     field_name,
     hiding_reply,
     refused_fields_error,
@@ -82,11 +82,7 @@ class Adapter(HostedPlatform[_Options]):
     def errors(cls, target: Target) -> Iterator[tuple[str, str]]:
         if not cls.options_of(target).suite_id:
             yield "suite-id", "Vapi needs the id of a simulation suite."
-        try:
-            if target.revision.configuration:
-                check_agent_file(target.revision.configuration)
-        except UnsendableError as error:
-            yield error.setting, error.message
+        yield from agent_file_errors(target.revision, check_agent_file)
 
     @classmethod
     def sends_revision(cls, target: Target) -> bool:
